@@ -1,0 +1,1 @@
+"""One module per provider. Nothing here knows of proposals, approvals or models."""

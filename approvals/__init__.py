@@ -1,0 +1,1 @@
+"""The reusable Django app: proposals, decisions, execution and their audit log."""
