@@ -1,0 +1,3 @@
+from exactsend.cli import main
+
+main()

@@ -1,0 +1,9 @@
+"""Where an installation keeps its keys and embedded data. Imports no Django."""
+
+import os
+from pathlib import Path
+
+
+def home_folder() -> Path:
+    data = Path(os.environ.get("XDG_DATA_HOME") or "~/.local/share")
+    return Path(os.environ.get("EXACTSEND_HOME", "").strip() or data / "exactsend").expanduser().absolute()

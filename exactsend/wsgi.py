@@ -1,0 +1,9 @@
+"""The WSGI app: `gunicorn exactsend.wsgi`."""
+
+import os
+
+from django.core.wsgi import get_wsgi_application
+
+os.environ.setdefault("DJANGO_SETTINGS_MODULE", "exactsend.settings")
+
+application = get_wsgi_application()
