@@ -15,6 +15,7 @@ if "sqlite" in DATABASES["default"]["ENGINE"]:
     DATABASES["default"]["TEST"] = {"NAME": str(EXACTSEND_HOME / "test.sqlite3")}
 
 CELERY_BROKER_URL = "memory://"
+CELERY_BROKER_TRANSPORT = "memory"
 # Celery prefers this variable to any setting. Tests of real processes find the broker under the other name.
 if _broker := os.environ.pop("CELERY_BROKER_URL", None):
     os.environ["TEST_BROKER_URL"] = _broker

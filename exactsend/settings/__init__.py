@@ -6,15 +6,16 @@ from exactsend.settings import signin
 from exactsend.settings.celery import *
 from exactsend.settings.database import *
 from exactsend.settings.environment import EXACTSEND_HOME as EXACTSEND_HOME
-from exactsend.settings.environment import env, secret_key
+from exactsend.settings.environment import SECRET_KEY as SECRET_KEY
+from exactsend.settings.environment import number, text
+from exactsend.settings.logs import *
 from exactsend.settings.signin import *
 from exactsend.settings.web import *
 
 DEBUG = False
-SECRET_KEY = secret_key()
 
-EXACTSEND_ACTIONS = env.str("EXACTSEND_ACTIONS", default="") or None
-EXACTSEND_MAX_PENDING = env.int("EXACTSEND_MAX_PENDING", default=10_000)
+EXACTSEND_ACTIONS = text("EXACTSEND_ACTIONS") or None
+EXACTSEND_MAX_PENDING = number("EXACTSEND_MAX_PENDING", 10_000)
 
 INSTALLED_APPS = [
     # Ours come first, so that their templates win over the admin's and the sign-in apps'.
@@ -32,9 +33,11 @@ INSTALLED_APPS = [
 ]
 
 MIDDLEWARE = [
+    "exactsend.middleware.ProbeShortcut",
     "django.middleware.security.SecurityMiddleware",
-    "whitenoise.middleware.WhiteNoiseMiddleware",
     "django.middleware.common.CommonMiddleware",
+    "exactsend.middleware.ApiShortcut",
+    "whitenoise.middleware.WhiteNoiseMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",

@@ -1,0 +1,64 @@
+"""Looking after database connections, and saying what is wrong with one."""
+
+import fcntl
+import selectors
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+
+from django.core.management import call_command
+from django.db import DatabaseError, connection, connections
+
+MIGRATION_LOCK = int.from_bytes(b"exactsnd")
+
+
+def drop_dead_connections(**_: object) -> None:
+    """Close idle PostgreSQL connections that the server has hung up on, so that the next query opens a new one.
+
+    An idle connection has nothing to read unless it is dead. Asking the socket saves the round trip on every
+    request that CONN_HEALTH_CHECKS would cost.
+    """
+    for wrapper in connections.all(initialized_only=True):
+        is_idle = wrapper.vendor == "postgresql" and wrapper.connection and not wrapper.in_atomic_block
+        if is_idle and (wrapper.connection.closed or _readable(wrapper.connection.fileno())):
+            wrapper.close()
+
+
+def _readable(descriptor: int) -> bool:
+    with selectors.PollSelector() as selector:
+        selector.register(descriptor, selectors.EVENT_READ)
+        return bool(selector.select(0))
+
+
+@contextmanager
+def migration_lock() -> Iterator[None]:
+    """Let one process migrate at a time. The lock dies with its holder."""
+    if connection.vendor == "sqlite":
+        with Path(f"{connection.settings_dict['NAME']}.lock").open("w") as file:
+            fcntl.flock(file, fcntl.LOCK_EX)
+            yield
+    else:
+        # A transaction's lock on a second connection, since a session's lock is not safe behind PgBouncer.
+        with closing(connection.copy()) as second:
+            second.set_autocommit(False)
+            second.cursor().execute("SELECT pg_advisory_xact_lock(%s)", [MIGRATION_LOCK])
+            yield
+
+
+def create_if_empty() -> None:
+    with migration_lock():
+        is_empty = not connection.introspection.table_names()
+    if is_empty:
+        call_command("migrate", verbosity=0)
+
+
+def explain(error: Exception) -> str:
+    """A message for the person at the terminal."""
+    if not isinstance(error, DatabaseError):
+        return str(error)
+    cause = str(error).strip().partition("\n")[0]
+    where = connection.settings_dict["NAME"] if connection.vendor == "sqlite" else "that DATABASE_URL names"
+    with suppress(DatabaseError):
+        if not connection.introspection.table_names():
+            cause += ". It has no tables yet: `exactsend migrate` or `exactsend serve` creates them."
+    return f"cannot use the database {where}: {cause}"

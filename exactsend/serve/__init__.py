@@ -1,0 +1,1 @@
+"""`exactsend serve`: web server, worker and beat under one supervisor."""
