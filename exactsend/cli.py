@@ -3,9 +3,10 @@
 import os
 import sys
 from importlib import import_module
-from importlib.metadata import version
 from importlib.util import find_spec
 from pathlib import Path
+
+from exactsend import __version__
 
 HELP = """\
 usage: exactsend COMMAND [OPTIONS]
@@ -46,7 +47,7 @@ def main() -> None:
         case [] | ["-h" | "--help"]:
             print(HELP, end="")
         case ["--version" | "version"]:
-            print(f"exactsend {version('exactsend')}")
+            print(f"exactsend {__version__}")
         case ["help", command] if command in STANDALONE:
             sys.exit(run(command, ["--help"]))
         case [command, *options]:

@@ -16,6 +16,7 @@ DEBUG = False
 
 EXACTSEND_ACTIONS = text("EXACTSEND_ACTIONS") or None
 EXACTSEND_MAX_PENDING = number("EXACTSEND_MAX_PENDING", 10_000)
+EXACTSEND_METRICS_TOKEN = text("EXACTSEND_METRICS_TOKEN")
 
 INSTALLED_APPS = [
     # Ours come first, so that their templates win over the admin's and the sign-in apps'.

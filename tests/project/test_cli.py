@@ -1,0 +1,88 @@
+"""The `exactsend` command, when things are wrong or not yet set up."""
+
+import shutil
+import socket
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+
+import exactsend
+from exactsend.serve import address
+from tests.backends import free_port
+from tests.servers import Installation
+
+
+@pytest.fixture
+def embedded(tmp_path):
+    return Installation(tmp_path)
+
+
+def failure(installation, *words):
+    result = installation.run(*words, check=False)
+    assert result.returncode != 0
+    assert "Traceback" not in result.stderr
+    return result.stderr
+
+
+def test_help_and_version_create_nothing(embedded):
+    assert "add_approver" in embedded.run().stdout
+    assert "--bind" in embedded.run("help", "serve").stdout
+    assert embedded.run("--version").stdout == f"exactsend {exactsend.__version__}\n"
+    assert not embedded.home.exists()
+
+
+@pytest.mark.parametrize("typed", ["127.0.0.1:81", "81", ":81", " http://127.0.0.1:81/ ", "0.0.0.0:81", "[::]:81"])
+def test_an_address_may_be_typed_in_any_usual_way(typed):
+    assert address.parse(typed).url == "http://127.0.0.1:81"
+
+
+@pytest.mark.parametrize("typed", ["localhost", "127.0.0.1:99999", "::1:80"])
+def test_an_unusable_address_is_explained(embedded, typed):
+    assert "is not HOST:PORT" in failure(embedded, "serve", "--bind", typed)
+
+
+def test_a_port_in_use_is_named(embedded):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        port = taken.getsockname()[1]
+        assert f"127.0.0.1:{port} is in use" in failure(embedded, "serve", "--bind", port)
+
+
+def test_an_unreachable_database_is_named_without_its_password(embedded):
+    embedded.env["DATABASE_URL"] = f"postgres://gate:hunter2@127.0.0.1:{free_port()}/gate"
+    message = failure(embedded, "serve", "--bind", embedded.port)
+    assert "DATABASE_URL" in message
+    assert "Connection refused" in message
+    assert "hunter2" not in message
+
+
+def test_a_bad_setting_is_named_by_every_command(embedded):
+    embedded.env["DATABASE_URL"] = "db.example.test"
+    for command in (["serve", "--bind", embedded.port], ["add_service", "agent"]):
+        assert "DATABASE_URL must look like" in failure(embedded, *command)
+
+
+def test_another_projects_settings_in_the_shell_are_ignored(embedded):
+    embedded.env["DJANGO_SETTINGS_MODULE"] = "shop.settings"
+    assert "no issues" in embedded.run("check").stdout
+
+
+def test_migrations_that_start_together_all_succeed(installation):
+    with ThreadPoolExecutor(3) as pool:
+        outputs = list(pool.map(lambda _: installation.run("migrate").stdout, range(3)))
+    assert sum("Applying auth.0001_initial" in output for output in outputs) == 1
+
+
+def test_a_package_that_hides_ours_is_named(embedded):
+    (embedded.folder / "adapters").mkdir()
+    (embedded.folder / "adapters" / "__init__.py").touch()
+    assert "another package named `adapters`" in failure(embedded, "check")
+
+
+def test_a_distribution_that_overwrote_ours_is_named(embedded):
+    ours = Path(exactsend.__file__).parent
+    shutil.copytree(ours, embedded.folder / "exactsend")
+    for name in ("adapters", "approvals", "adapters-1.3.0.dist-info"):
+        (embedded.folder / name).mkdir()
+        (embedded.folder / name / "__init__.py").touch()
+    assert "another package named `adapters`" in failure(embedded, "check")
