@@ -16,7 +16,7 @@ MAX_RECIPIENTS = 100
 _LONGEST_FIELD = 100_000
 
 # Full-width separators count only after an @, because names hold them too.
-_ENTRY = re.compile(r'(?:"(?:[^"\\]|\\.)*+"|[^,;\r\n@])*+(?:@[^,;\r\n\uff0c\uff1b\u3001]*+)?+(?:.|\Z)', re.DOTALL)
+_ENTRY = re.compile(r'(?:"(?:[^"\\]|\\.)*+"?|[^,;\r\n@])*+(?:@[^,;\r\n\uff0c\uff1b\u3001]*+)?+(?:.|\Z)', re.DOTALL)
 _SEPARATORS = ",;\r\n\uff0c\uff1b\u3001"
 _NAMED = re.compile(r'(?:"(?P<quoted>(?:[^"\\]|\\.)*+)"\s*+|(?P<name>[^<>:]*+))<(?P<address>[^<>]*+)>')
 _COMMENTED = re.compile(r"(?P<address>[^\s()]++)\s*+\((?P<name>[^()]*+)\)")

@@ -57,8 +57,8 @@ class Refund:
             raise InvalidDraft("The currency must be a three-letter code, such as EUR.", path="draft.currency")
         if currency in _UNCLEAR:
             raise InvalidDraft(f"{currency} is refused, because its unit at Stripe is unclear.", path="draft.currency")
-        if type(amount) is not int:
-            raise InvalidDraft("The amount must be a whole number: 750 for 7.50.", path="draft.amount")
+        if type(amount) is not int or amount < 1:
+            raise InvalidDraft("The amount must be a whole number above 0: 750 for 7.50.", path="draft.amount")
         if currency == "ISK" and amount % 100:
             raise InvalidDraft("Stripe counts ISK in hundredths, so the amount must end in 00.", path="draft.amount")
         return cls(target, amount, currency, action.draft.get("reason"))

@@ -56,8 +56,8 @@ class LoopbackServer(Generic[Arrival, Fault]):
             return
         self._stopped.set()
         # Only a connection wakes a thread that waits in accept() on every platform.
-        with suppress(OSError):
-            socket.create_connection(("127.0.0.1", self.port)).close()
+        with socket.socket() as knock:
+            knock.connect_ex(("127.0.0.1", self.port))
         self._acceptor.join()
         for connection in self._open.copy():
             with suppress(OSError):
