@@ -95,9 +95,9 @@ def request(
             written = _write(wire, head, body)
             reply = _read(wire, method, keep)
         except OSError as error:
-            raise CannotTell(f"The request was sent, but no complete reply came: {error}.") from error
+            raise CannotTell(f"No complete reply came: {error}.") from error
         except (HTTPException, ValueError) as error:
-            raise CannotTell("The request was sent, but the reply was cut short or is not HTTP.") from error
+            raise CannotTell("The reply was cut short or is not HTTP.") from error
     if reply.ok and not written:
         raise CannotTell(f"HTTP {reply.status} came before the whole request had been read.")
     return reply

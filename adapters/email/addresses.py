@@ -14,6 +14,8 @@ from adapters.email.headers import display_name, one_line, quoted
 
 MAX_RECIPIENTS = 100
 _LONGEST_FIELD = 100_000
+# With every character escaped, a name still shares one line of 998 with the longest address.
+_LONGEST_NAME = 350
 
 # Full-width separators count only after an @, because names hold them too.
 _ENTRY = re.compile(r'(?:"(?:[^"\\]|\\.)*+"?|[^,;\r\n@])*+(?:@[^,;\r\n\uff0c\uff1b\u3001]*+)?+(?:.|\Z)', re.DOTALL)
@@ -75,8 +77,8 @@ def _named(parts: dict[str, str | None], path: str) -> Mailbox:
             f"It is unclear whether {quoted(name)} is a name or a recipient. Add quotes or a comma.", path=path
         )
     name = name or re.sub(r"\\(.)", r"\1", parts.get("quoted") or "").strip()
-    if len(one_line(name, path).encode()) > 400:
-        raise InvalidDraft(f"The name {quoted(name)} is over 400 bytes long.", path=path)
+    if len(one_line(name, path).encode()) > _LONGEST_NAME:
+        raise InvalidDraft(f"The name {quoted(name)} is over {_LONGEST_NAME} bytes long.", path=path)
     return Mailbox(name, _address(address, path))
 
 

@@ -24,18 +24,19 @@ class Layout:
         self._before, _, self._after = template.partition("{body}")
         self._footer = footer or ""
 
-    def text(self, body: str, subject: str) -> str:
+    def text(self, body: str, subject: str) -> list[str]:
+        """In pieces, since joining them would copy a body that may be very large."""
         before, after = self._around(subject)
-        return f"{before}{body}{after}"
+        return [before, body, after]
 
-    def html(self, markup: str, subject: str) -> str:
+    def html(self, markup: str, subject: str) -> list[str]:
         """Both parts of a message must say the same, so the HTML gets the same words, escaped."""
         before, after = map(_as_html, self._around(subject))
         if not before and not after:
-            return markup
+            return [markup]
         start = found.end() if (found := _BODY_START.search(markup)) else 0
         end = found.start() if (found := _BODY_END.search(markup, start)) else len(markup)
-        return f"{markup[:start]}{before}{markup[start:end]}{after}{markup[end:]}"
+        return [markup[:start], before, markup[start:end], after, markup[end:]]
 
     def _around(self, subject: str) -> tuple[str, str]:
         before, after = (words.replace("{subject}", subject) for words in (self._before, self._after))

@@ -9,7 +9,7 @@ import hashlib
 import mimetypes
 import re
 import string
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cache
 from pathlib import PurePosixPath
 
@@ -19,6 +19,7 @@ from adapters.email import headers
 Part = Iterator[bytes]
 
 _LINE = 76
+# Whole lines, whether of base64 or of the bytes that it encodes.
 _BLOCK = 57 * _LINE * 64
 _PRINTABLE = bytes(range(32, 127)) + b"\t\n"
 _LONG_LINE = re.compile(rb"^[^\n]{999}", re.MULTILINE)
@@ -32,23 +33,23 @@ _TYPE_PARAMETER = re.compile(r'(charset|method|header|format|codecs)=("[\w .,+-]
 _BOUNDARY_MARK = "=_"
 
 
-def text(content: str, subtype: str) -> Part:
-    data = content.encode().replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+def text(pieces: Iterable[str], subtype: str) -> Part:
+    data = b"".join(map(str.encode, pieces)).replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     if not data.endswith(b"\n"):
         data += b"\n"
     yield f"Content-Type: text/{subtype}; charset=utf-8\r\nContent-Transfer-Encoding: ".encode()
     unprintable = len(data.translate(None, _PRINTABLE))
     if not unprintable and f"--{_BOUNDARY_MARK}".encode() not in data and not _LONG_LINE.search(data):
         yield b"7bit\r\n\r\n"
-        yield data.replace(b"\n", b"\r\n")
-    elif unprintable + data.count(b"=") < len(data) / 4:
-        # Approvers can still read this, but it takes three bytes for each one that it escapes.
+        yield from (block.replace(b"\n", b"\r\n") for block in _blocks(data))
+    elif len(data) < _BLOCK and unprintable + data.count(b"=") < len(data) / 4:
+        # Approvers can still read this. It takes three bytes for each that it escapes, and cannot be made in blocks.
         yield b"quoted-printable\r\n\r\n"
         yield binascii.b2a_qp(data).replace(b"\n", b"\r\n")
     else:
         yield b"base64\r\n\r\n"
         data = data.replace(b"\n", b"\r\n")
-        yield from (_lines(base64.b64encode(data[at : at + _BLOCK])) for at in range(0, len(data), _BLOCK))
+        yield from (_lines(base64.b64encode(block)) for block in _blocks(data))
 
 
 def attachment(given: Mapping[str, str], path: str) -> Part:
@@ -92,6 +93,10 @@ def _rewrapped(encoded: str, path: str) -> Part:
     if not _LAST_LINE.fullmatch(held):
         raise invalid
     yield _lines(held)
+
+
+def _blocks(data: bytes) -> Iterator[bytes]:
+    return (data[at : at + _BLOCK] for at in range(0, len(data), _BLOCK))
 
 
 def _lines(encoded: bytes) -> bytes:

@@ -3,6 +3,7 @@
 import json
 import socket
 import ssl
+from collections import deque
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from email.message import Message
@@ -57,7 +58,8 @@ take effect and then never give a proper reply.
 class FakeHttp(LoopbackServer[Request, Fault]):
     """Use as `with FakeHttp() as endpoint:`, and give `endpoint.url` plus any path to `Webhook`.
 
-    With `dedupes`, a repeated Idempotency-Key gets the first answer and has no second effect.
+    With `dedupes`, a repeated Idempotency-Key gets the first answer and has no second effect. A GET never has an
+    effect: it answers 200 if its path holds the key of a request that had one, and otherwise 404.
     """
 
     def __init__(
@@ -74,6 +76,7 @@ class FakeHttp(LoopbackServer[Request, Fault]):
         self.effects: list[Request] = []
         """The requests that took effect, oldest first."""
         self._answers: dict[str, Answer] = {}
+        self._read_script: deque[Fault | None] = deque()
 
     @property
     def url(self) -> str:
@@ -84,12 +87,19 @@ class FakeHttp(LoopbackServer[Request, Fault]):
         """Every request that arrived whole, oldest first."""
         return self._arrivals
 
+    def script_reads(self, *faults: Fault | None) -> None:
+        """Queue faults for GET requests, which `script` and `always` leave alone."""
+        self._read_script.extend(faults)
+
     def forget_keys(self) -> None:
         """Let every Idempotency-Key expire, so that a repeat takes effect again."""
         self._answers.clear()
 
     def _act(self, request: Request) -> Answer:
         """Take effect, under the lock."""
+        if request.method == "GET":
+            found = (n for n, effect in enumerate(self.effects, 1) if effect.key and effect.key in request.path)
+            return next((Answer(200, {"id": f"effect-{number}"}) for number in found), Answer(404))
         if self.dedupes and request.key in self._answers:
             return self._answers[request.key]
         self.effects.append(request)
@@ -99,6 +109,8 @@ class FakeHttp(LoopbackServer[Request, Fault]):
         return answer
 
     def _fault_for(self, request: Request) -> Fault | None:
+        if request.method == "GET":
+            return self._read_script.popleft() if self._read_script else None
         return self._next_fault()
 
     def _serve(self, connection: socket.socket) -> None:

@@ -1,7 +1,6 @@
 """As much of Stripe's API as refunds need, on loopback, with the faults of `FakeHttp` and Stripe's own."""
 
 import re
-from collections import deque
 from collections.abc import Callable
 from copy import deepcopy
 from typing import Any
@@ -20,8 +19,7 @@ class _Error(Exception):
 class FakeStripe(FakeHttp):
     """Use as `with FakeStripe() as stripe:`, with `StripeRefund(stripe.api_key, base_url=stripe.url)`.
 
-    `script` and `always` apply to requests for a refund, and `script_reads` to look-ups. A scripted 5xx stays stored
-    under its key, as at Stripe, and `finish_late` can still turn it into a refund.
+    A scripted 5xx stays stored under its key, as at Stripe, and `finish_late` can still turn it into a refund.
     """
 
     api_key = "sk_test_fake"
@@ -37,7 +35,6 @@ class FakeStripe(FakeHttp):
         self._intents: dict[str, str | None] = {}
         self._bodies: dict[str, bytes] = {}
         self._stalled: list[Request] = []
-        self._read_script: deque[Fault | None] = deque()
 
     def add_charge(
         self,
@@ -72,9 +69,6 @@ class FakeStripe(FakeHttp):
         with self._lock:
             return self._create({"charge": charge_id, "amount": str(amount)})
 
-    def script_reads(self, *faults: Fault | None) -> None:
-        self._read_script.extend(faults)
-
     def finish_late(self) -> None:
         """Make the refunds whose requests were answered with a 5xx."""
         with self._lock:
@@ -82,10 +76,8 @@ class FakeStripe(FakeHttp):
                 self._refund(self._stalled.pop(0))
 
     def _fault_for(self, request: Request) -> Fault | None:
-        if request.method == "GET":
-            return self._read_script.popleft() if self._read_script else None
-        fault = self._next_fault()
-        if isinstance(fault, int) and fault >= 400:
+        fault = super()._fault_for(request)
+        if request.method == "POST" and isinstance(fault, int) and fault >= 400:
             answer = _Error(fault, f"The fake was told to answer {fault}.", type="api_error").answer
             if fault >= 500 and request.key and request.key not in self._answers:
                 self._answers[request.key], self._bodies[request.key] = answer, request.body

@@ -162,7 +162,7 @@ class TestAddresses:
             ("a@127.0.0.1", "ending"),
             ("a@client", "ending"),
             ("a" * 65 + "@x.test", "64"),
-            ("é" * 201 + " <a@x.test>", "400 bytes"),
+            ("é" * 176 + " <a@x.test>", "350 bytes"),
             ("a@x.test," * 20_000, "100,000"),
         ],
         ids=lambda value: ascii(value[:30]),
@@ -184,6 +184,10 @@ class TestAddresses:
         except InvalidDraft:
             return
         assert [address for _, address in mailboxes(parsed(typed)["To"])] == recipients
+
+    def test_the_longest_name_and_address_fit_on_a_line(self):
+        name, address = "\\" * 350, f"{'a' * 64}@{'b' * 63}.{'c' * 63}.{'d' * 56}.test"
+        assert mailboxes(parsed(reply_to=f"{name} <{address}>")["Reply-To"]) == [(name, address)]
 
     def test_bcc_is_in_the_envelope_and_nowhere_in_the_message(self):
         rendered = render(cc="lee@client.test; KIM@client.test", bcc=["Hidden <spy@else.test>"], reply_to="r@shop.test")
@@ -239,6 +243,10 @@ class TestBody:
         expected = re.sub(r"\r\n|\r|\n", "\r\n", body).removesuffix("\r\n") + "\r\n"
         assert parsed(body=body).get_content() == expected
         assert [part.get_content() for part in parsed(body=body, html="x").iter_parts()] == [expected, "x\r\n"]
+
+    @pytest.mark.parametrize("line", ["plain", "naïve"])
+    def test_a_long_text_parses_back(self, line):
+        assert parsed(body=f"{line}\n" * 100_000).get_content() == f"{line}\r\n" * 100_000
 
     def test_a_body_cannot_forge_a_part_with_the_known_boundary(self):
         forged = f"--{parsed(html='x').get_boundary()}\r\nContent-Type: text/html\r\n\r\nforged\r\n"
@@ -305,15 +313,24 @@ class TestAttachments:
     def test_an_unsafe_type_is_refused(self, given):
         assert refusal(attachments=[file(content_type=given)]).path == "draft.attachments.0.content_type"
 
-    def test_a_large_file_costs_little_more_memory_than_the_message(self):
-        attachment = file("QUJD" * 2_000_000)
-        tracemalloc.start()
-        try:
-            payload = render(attachments=[attachment]).payload
-            peak = tracemalloc.get_traced_memory()[1]
-        finally:
-            tracemalloc.stop()
-        assert peak < 1.5 * len(payload)
+
+@pytest.mark.parametrize(
+    ("draft", "copies"),
+    [
+        ({"attachments": [file("QUJD" * 2_000_000)]}, 1.5),
+        ({"body": "line\n" * 10**6}, 2.5),
+        ({"html": "é" * 10**7}, 2.5),
+    ],
+    ids=["file", "text", "html"],
+)
+def test_a_large_message_is_not_copied_over_and_over(draft, copies):
+    tracemalloc.start()
+    try:
+        payload = render(**draft).payload
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert peak < copies * len(payload)
 
 
 @pytest.mark.parametrize(
