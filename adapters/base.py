@@ -43,6 +43,10 @@ class Refused(Exception):
 class CannotTell(Exception):
     """From `send`, `recover` or `verify`: the outcome is open. Any unexpected exception means the same."""
 
+    def __init__(self, message: str, *, retry_after: timedelta | None = None) -> None:
+        super().__init__(message)
+        self.retry_after = retry_after
+
 
 @dataclass(frozen=True)
 class Action:
@@ -115,9 +119,10 @@ class Send:
 
 @dataclass(frozen=True)
 class Accepted:
-    """The provider has taken the action."""
+    """The provider has taken the action. `result` is JSON to keep for the proposer."""
 
     provider_ref: str | None = None
+    result: Any = None
 
 
 @dataclass(frozen=True)
@@ -194,6 +199,11 @@ class Adapter:
     def points_at(self, action: Action, envelope: Envelope) -> bool:
         """Whether this adapter, as configured now, still sends where the approved envelope says."""
         return self.render(action).envelope == envelope
+
+    @property
+    def fetches_credentials(self) -> bool:
+        """Whether `credentials` may block, and so must be held to `timeout`."""
+        return type(self).credentials is not Adapter.credentials
 
     def credentials(self) -> Mapping[str, str]:
         """Fetch the secrets for one attempt or look-up. Their values are removed from every message."""

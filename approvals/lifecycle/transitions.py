@@ -1,0 +1,34 @@
+"""Every change of status that can happen."""
+
+from approvals.models import Attention
+from approvals.models import Status as S
+
+# OUTCOME_UNKNOWN follows an unsent status only after a restore, when the database cannot know what was sent.
+_ENDS = {S.REJECTED, S.CANCELED, S.EXPIRED, S.FAILED, S.OUTCOME_UNKNOWN}
+
+ALLOWED: dict[str, set[S]] = {
+    S.PENDING: {S.APPROVED, S.CHANGES_REQUESTED, *_ENDS},
+    S.CHANGES_REQUESTED: {S.PENDING, *_ENDS},
+    S.APPROVED: {S.PENDING, S.CHANGES_REQUESTED, S.DISPATCHING, *_ENDS},
+    S.DISPATCHING: {S.VERIFYING, S.EXECUTED, S.OUTCOME_UNKNOWN, S.FAILED, S.CANCELED, S.REJECTED},
+    S.OUTCOME_UNKNOWN: {S.VERIFYING, S.EXECUTED, S.FAILED, S.DISPATCHING, S.CANCELED, S.REJECTED},
+    S.VERIFYING: {S.EXECUTED, S.VERIFICATION_FAILED, S.FAILED},
+    S.VERIFICATION_FAILED: {S.EXECUTED, S.FAILED},
+    # These two swap only when a person corrects the record after a late result.
+    S.EXECUTED: {S.VERIFICATION_FAILED, S.FAILED},
+    S.FAILED: {S.EXECUTED},
+    S.REJECTED: set(),
+    S.CANCELED: set(),
+    S.EXPIRED: set(),
+}
+
+ATTENTION: dict[str, Attention] = {
+    S.OUTCOME_UNKNOWN: Attention.UNKNOWN,
+    S.VERIFICATION_FAILED: Attention.VERIFICATION_FAILED,
+    S.FAILED: Attention.FAILED,
+}
+
+
+def check(before: str, after: str) -> None:
+    if after != before and after not in ALLOWED[before]:
+        raise RuntimeError(f"A proposal cannot go from {before} to {after}.")

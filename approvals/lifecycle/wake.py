@@ -1,0 +1,44 @@
+"""Telling a worker that something is due. A lost message costs time and nothing else, since the sweep sends one too."""
+
+import logging
+import os
+import threading
+import time
+
+from celery import current_app
+
+logger = logging.getLogger(__name__)
+
+# Under load one message stands for all the approvals of this long, and the worker takes them as one set.
+_QUIET_SECONDS = 0.015
+
+
+class _Bell:
+    """Publishes from a thread of its own, so that a broker that is down or silent never holds up a click."""
+
+    def __init__(self) -> None:
+        self._rung = threading.Event()
+        self._started = threading.Lock()
+
+    def ring(self) -> None:
+        self._rung.set()
+        if self._started.acquire(blocking=False):
+            threading.Thread(target=self._publish, name="exactsend-wake", daemon=True).start()
+
+    def _publish(self) -> None:
+        while self._rung.wait():
+            self._rung.clear()
+            try:
+                current_app.send_task("approvals.dispatch", retry=False, ignore_result=True)
+            except Exception as error:
+                logger.warning("Could not wake a worker (%s). The sweep will find the work.", type(error).__name__)
+                time.sleep(1)
+            time.sleep(_QUIET_SECONDS)
+
+
+_bell = _Bell()
+os.register_at_fork(after_in_child=_bell.__init__)  # type: ignore[misc]
+
+
+def workers() -> None:
+    _bell.ring()
