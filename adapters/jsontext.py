@@ -44,4 +44,6 @@ def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return members
 
 
-_decoder = json.JSONDecoder(parse_float=Decimal, parse_int=_integer, parse_constant=_constant, object_pairs_hook=_object)
+_decoder = json.JSONDecoder(
+    parse_float=Decimal, parse_int=_integer, parse_constant=_constant, object_pairs_hook=_object
+)

@@ -16,7 +16,13 @@ from adapters.base import InvalidAdapter
 from approvals import conf
 
 # Importing each of these connects its signal receivers or registers its system checks.
-_LISTENERS: tuple[str, ...] = ()
+_LISTENERS = (
+    "approvals.audit.receivers",
+    "approvals.callbacks.receivers",
+    "approvals.checks",
+    "approvals.inspection.receivers",
+    "approvals.notifications.receivers",
+)
 
 
 class ApprovalsConfig(AppConfig):

@@ -14,7 +14,13 @@ def _every(seconds: float, task: str) -> dict[str, Any]:
     return {task: {"task": task, "schedule": seconds, "options": {"expires": 5 * seconds}}}
 
 
-BEAT_SCHEDULE = _every(1, "approvals.sweep")
+BEAT_SCHEDULE = {
+    **_every(1, "approvals.sweep"),
+    **_every(1, "approvals.checkpoint"),
+    **_every(1, "approvals.call_back"),
+    **_every(2, "approvals.notify"),
+    **_every(60, "approvals.housekeep"),
+}
 
 
 def home() -> Path:

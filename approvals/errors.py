@@ -54,6 +54,9 @@ CODES = {
     "not-sent": Kind(409, "The provider did not take the action"),
     "provider-refused": Kind(409, "The provider refused the action"),
     "database-restored": Kind(409, "The database is behind its own log"),
+    # Evidence
+    "content-erased": Kind(410, "The content has been erased"),
+    "receipt-not-ready": Kind(409, "There is no receipt yet"),
     # Policy
     "ttl-not-tightened": Kind(422, "An override cannot lengthen ttl"),
     "role-not-registered": Kind(422, "An override cannot add a role"),

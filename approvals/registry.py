@@ -89,7 +89,9 @@ class Definition:
 
     def __post_init__(self) -> None:
         if not isinstance(self.name, str) or not _NAME.fullmatch(self.name):
-            raise InvalidActionType(self.name, "name", "must be up to 100 letters, digits, dots, hyphens or underscores")
+            raise InvalidActionType(
+                self.name, "name", "must be up to 100 letters, digits, dots, hyphens or underscores"
+            )
         for field, (is_right, problem) in _RULES.items():
             if not is_right(getattr(self, field)):
                 raise InvalidActionType(self.name, field, problem)

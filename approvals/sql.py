@@ -29,7 +29,7 @@ class Slot(Expression):
         return "%s", [self]
 
 
-class Among(Lookup[Any]):
+class Among(Lookup):  # type: ignore[type-arg]
     """`field IN (…)` as one statement, however long the list in its slot is."""
 
     def __init__(self, field: str, slot: str) -> None:

@@ -6,6 +6,9 @@ from typing import Any
 from celery import shared_task
 from celery.signals import worker_shutting_down
 
+import approvals.audit.tasks
+import approvals.callbacks.tasks
+import approvals.notifications.tasks  # noqa: F401  Celery discovers only this module.
 from approvals.lifecycle import dispatch, govern, sweep, wake
 
 _mirror_once = cache(govern.mirror)

@@ -103,7 +103,9 @@ def _record(
 def _check_batch(cases: Sequence[Case]) -> None:
     strictest = min(cases, key=lambda case: case.policy.max_batch)
     if len(cases) > (most := strictest.policy.max_batch):
-        raise Refusal("batch-too-large", f"One click may approve at most {most} of {strictest.type.name}.", max_batch=most)
+        raise Refusal(
+            "batch-too-large", f"One click may approve at most {most} of {strictest.type.name}.", max_batch=most
+        )
 
 
 def _vote(

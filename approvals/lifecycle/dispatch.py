@@ -58,7 +58,9 @@ class _Process:
         if definition and isinstance(definition.adapter, Transactional):
             threads = _DATABASE_LANE  # Each of these needs a connection of its own.
         if definition:
-            threads = min(threads, definition.concurrency or threads, definition.rate.limit if definition.rate else threads)
+            threads = min(
+                threads, definition.concurrency or threads, definition.rate.limit if definition.rate else threads
+            )
         if (key := (case.type.name, threads)) not in self.pools:
             self.pools[key] = ThreadPoolExecutor(threads, thread_name_prefix=f"exactsend-{case.type.name}")
         return self.pools[key]

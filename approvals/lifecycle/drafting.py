@@ -40,8 +40,8 @@ def draft_revision(
     if len(draft) > MAX_DRAFT_BYTES:
         raise Refusal("too-large", f"The draft is over {MAX_DRAFT_BYTES:,} bytes.", path="draft")
     _check_schema(definition, action)
-    hooks.validate(definition.adapter, action)
     rendered = _apply(definition, "adapter", definition.adapter.render, action)
+    hooks.validate(definition.adapter, action)
     manifest = {
         "scheme": SCHEME,
         "proposal": str(proposal_id),

@@ -94,7 +94,9 @@ def _transmit(adapter: Adapter, send: Send) -> Accepted:
 
 def _accepted(number: int, accepted: Accepted, adapter: Adapter) -> Result:
     result = "" if accepted.result is None else jsontext.dumps(accepted.result).decode()
-    return Result(number, Outcome.ACCEPTED, provider_ref=hooks.scrub(accepted.provider_ref or "", adapter), result=result)
+    return Result(
+        number, Outcome.ACCEPTED, provider_ref=hooks.scrub(accepted.provider_ref or "", adapter), result=result
+    )
 
 
 def _thrown(number: int, error: Exception, adapter: Adapter, send: Send) -> Result:

@@ -16,7 +16,7 @@ from approvals.errors import Refusal
 
 MAX_DEPTH = 64
 LONGEST = {"type": 100, "target": 32_000, "reason": 10_000, "context.text": 100_000, "context.url": 2000}
-LONGEST |= {"requested_by": 254, "group": 200, "comment": 10_000, "key": 255}
+LONGEST |= {"requested_by": 254, "group": 200, "comment": 10_000, "key": 255, "service": 100}
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
 # Internal hosts often have one-word names, which URLValidator refuses by default.

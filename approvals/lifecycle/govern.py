@@ -26,7 +26,9 @@ def mirror(definitions: Iterable[registry.Definition] | None = None) -> None:
             continue
         with transaction.atomic():
             sql.lock_name(f"type:{definition.name}")
-            _, is_new = ActionType.objects.get_or_create(name=definition.name, defaults={"definition": definition.mirror})
+            _, is_new = ActionType.objects.get_or_create(
+                name=definition.name, defaults={"definition": definition.mirror}
+            )
             with _changing(definition.name, "policy.defined", SYSTEM, always=is_new) as row:
                 row.definition = definition.mirror
             Group.objects.bulk_create([Group(name=role) for role in definition.approver_roles], ignore_conflicts=True)

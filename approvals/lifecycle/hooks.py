@@ -85,7 +85,9 @@ def credentials(adapter: Adapter) -> Mapping[str, str]:
     try:
         return call(adapter, adapter.credentials) if adapter.fetches_credentials else adapter.credentials()
     except Exception as error:
-        raise Refusal("check-unavailable", f"The credentials could not be fetched. {describe(error, adapter)}") from None
+        raise Refusal(
+            "check-unavailable", f"The credentials could not be fetched. {describe(error, adapter)}"
+        ) from None
 
 
 def refusal_for(error: Exception, adapter: Adapter) -> Refusal:

@@ -12,7 +12,11 @@ from approvals.lifecycle.case import Case
 from approvals.models import Attempt, Attention, Execution, Outcome, Status
 from approvals.models.proposals import CLOSED, SENDING
 
-_ENDINGS = {Status.FAILED: "execution.failed", Status.CANCELED: "approval.canceled", Status.REJECTED: "approval.rejected"}
+_ENDINGS = {
+    Status.FAILED: "execution.failed",
+    Status.CANCELED: "approval.canceled",
+    Status.REJECTED: "approval.rejected",
+}
 
 
 @dataclass(frozen=True)
@@ -113,7 +117,9 @@ def land(case: Case, provider_ref: str, result: str = "", *, actor: Actor = SYST
         # The effect and this record commit together, so the database itself vouches for it.
         execution.verified = None if adapter.has("verify") else True
         row = case.proposal
-        case.record(adapter.event, actor=actor, note=result, key=execution.key, amount=row.amount, currency=row.currency)
+        case.record(
+            adapter.event, actor=actor, note=result, key=execution.key, amount=row.amount, currency=row.currency
+        )
     if adapter.has("verify"):
         case.move(Status.VERIFYING)
         case.proposal.due_at = case.now

@@ -109,7 +109,7 @@ def _key_sha256(submission: Submission, actor: Actor) -> str:
 
 @Prepared
 def _under_keys() -> QuerySet[Any, Any]:
-    return Proposal.objects.filter(Among("key_sha256", "keys"), key_sha256__gt="").values_list("id")
+    return Proposal.objects.filter(Among("key_sha256", "keys")).values_list("id")
 
 
 def _originals(hashed: Any) -> dict[str, Case]:
@@ -223,7 +223,7 @@ def _prepare(submission: Submission, key_sha256: str, actor: Actor, row: ActionT
         requested_by=requested_by,
         requester_id=requester_id,
         follows=follows,
-        key_sha256=key_sha256,
+        key_sha256=key_sha256 or None,
         request_sha256=_request_sha256(row.name, target, draft),
         reason=fields.text(given.get("reason"), "reason"),
         context_text=context_text,
@@ -258,13 +258,15 @@ def _admit(ready: Sequence[_Ready], actor: Actor, last_event: int, leasing: bool
         crowded = held[quotas.room_for_pending(actor, len(held), last_event=last_event) :] if held else []
         admitted = [_open(each, actor) for each in ready if each.case not in crowded]
         # In the order of their keys, so that two batches with keys in common cannot deadlock.
-        store.create(sorted(admitted, key=lambda case: case.proposal.key_sha256), leasing=leasing)
+        store.create(sorted(admitted, key=lambda case: case.proposal.key_sha256 or ""), leasing=leasing)
     return crowded
 
 
 def _open(ready: _Ready, actor: Actor) -> Case:
     case, row = ready.case, ready.case.proposal
-    claims = {name: text_sha256(getattr(row, name)) for name in ("reason", "context_text", "context_url", "requested_by")}
+    claims = {
+        name: text_sha256(getattr(row, name)) for name in ("reason", "context_text", "context_url", "requested_by")
+    }
     case.record(
         "approval.requested",
         actor=actor,

@@ -76,7 +76,9 @@ def start_again(proposal_id: UUID, window: object, *, actor: Actor) -> Case:
     claims = {"reason": row.reason, "requested_by": row.requested_by, "group": row.group}
     context = {"text": row.context_text, "url": row.context_url}
     try:
-        successor = propose.propose(propose.Submission({**given, **claims, "context": context}, follows=row), actor=actor)
+        successor = propose.propose(
+            propose.Submission({**given, **claims, "context": context}, follows=row), actor=actor
+        )
     except IntegrityError:
         return store.get(Proposal.objects.get(follows=row).id)
     dismiss(proposal_id, actor=actor, reason=f"Started again as {successor.case.id}.")

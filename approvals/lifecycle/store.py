@@ -65,7 +65,9 @@ def _votes() -> QuerySet[Any, Any]:
 
 @Prepared
 def _roles() -> QuerySet[Any, Any]:
-    return get_user_model()._default_manager.filter(Among("pk", "ids"), is_active=True).values_list("pk", "groups__name")
+    return (
+        get_user_model()._default_manager.filter(Among("pk", "ids"), is_active=True).values_list("pk", "groups__name")
+    )
 
 
 @Prepared

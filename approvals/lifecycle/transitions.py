@@ -1,12 +1,13 @@
 """Every change of status that can happen."""
 
-from approvals.models import Attention
-from approvals.models import Status as S
+from approvals.models import Attention, Status
+
+S = Status
 
 # OUTCOME_UNKNOWN follows an unsent status only after a restore, when the database cannot know what was sent.
 _ENDS = {S.REJECTED, S.CANCELED, S.EXPIRED, S.FAILED, S.OUTCOME_UNKNOWN}
 
-ALLOWED: dict[str, set[S]] = {
+ALLOWED: dict[str, set[Status]] = {
     S.PENDING: {S.APPROVED, S.CHANGES_REQUESTED, *_ENDS},
     S.CHANGES_REQUESTED: {S.PENDING, *_ENDS},
     S.APPROVED: {S.PENDING, S.CHANGES_REQUESTED, S.DISPATCHING, *_ENDS},

@@ -67,7 +67,9 @@ def _catch_up_sending(case: Case) -> None:
     if execution and execution.open_until is not None:
         if case.now > execution.open_until:
             outcomes.abandon(case)
-    elif case.status == Status.DISPATCHING and (refusal := guards.against_sending(case)) and guards.is_for_good(refusal):
+    elif (
+        case.status == Status.DISPATCHING and (refusal := guards.against_sending(case)) and guards.is_for_good(refusal)
+    ):
         # Every attempt so far is proved unsent, and no further one can ever start.
         if refusal.code == "proposer-revoked":
             outcomes.end(case, Status.CANCELED, refusal)

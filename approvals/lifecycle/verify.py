@@ -29,7 +29,12 @@ def _record(looks: Sequence[Look[Verdict]]) -> list[Case]:
     with store.locked([each.case.id for each in looks], leasing=True) as cases:
         for each in looks:
             case = cases[each.case.id]
-            if case.status in LANDED and not case.foreign and not case.proposal.erased_at and look.is_newest(each, case):
+            if (
+                case.status in LANDED
+                and not case.foreign
+                and not case.proposal.erased_at
+                and look.is_newest(each, case)
+            ):
                 _apply(case, each)
                 _plan_next(case)
     return [cases[each.case.id] for each in looks]

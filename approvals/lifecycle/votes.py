@@ -19,7 +19,13 @@ EVENTS = {
 
 
 def cast(
-    case: Case, decision: Decision, *, actor: Actor, roles: Collection[str] = (), comment: str = "", assertion: Any = None
+    case: Case,
+    decision: Decision,
+    *,
+    actor: Actor,
+    roles: Collection[str] = (),
+    comment: str = "",
+    assertion: Any = None,
 ) -> None:
     row, approves = case.proposal, decision == Decision.APPROVE
     vote = Approval(

@@ -1,5 +1,6 @@
 """Tables and constraints, with no workflow. Every time is in epoch milliseconds."""
 
+from approvals.models import callbacks, log, notices, sightings
 from approvals.models.decisions import Approval, Decision
 from approvals.models.events import AuditEvent
 from approvals.models.executions import Attempt, Execution, Outcome
@@ -23,4 +24,8 @@ __all__ = [
     "Service",
     "Status",
     "Token",
+    "callbacks",
+    "log",
+    "notices",
+    "sightings",
 ]

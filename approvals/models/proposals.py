@@ -63,7 +63,7 @@ class Proposal(models.Model):
     requester = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, null=True, db_index=False, related_name="+")
     editors = models.JSONField(default=list)
     follows = models.ForeignKey("self", models.PROTECT, null=True, db_index=False, related_name="successors")
-    key_sha256 = models.CharField(max_length=64, blank=True)
+    key_sha256 = models.CharField(max_length=64, null=True)  # noqa: DJ001  Nulls do not clash in its constraint.
     request_sha256 = models.CharField(max_length=64)
 
     # The proposer's claims, which no digest covers.
@@ -106,9 +106,11 @@ class Proposal(models.Model):
     class Meta:
         constraints = [
             # One proposal for each idempotency key, however many requests race.
-            models.UniqueConstraint(fields=["key_sha256"], condition=Q(key_sha256__gt=""), name="proposal_one_per_key"),
+            models.UniqueConstraint(fields=["key_sha256"], name="proposal_one_per_key"),
             # A failed proposal is started again once, however many people click.
-            models.UniqueConstraint(fields=["follows"], condition=Q(follows__isnull=False), name="proposal_one_successor"),
+            models.UniqueConstraint(
+                fields=["follows"], condition=Q(follows__isnull=False), name="proposal_one_successor"
+            ),
             models.CheckConstraint(condition=Q(status__in=Status.values), name="proposal_known_status"),
         ]
         indexes = [

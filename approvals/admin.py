@@ -1,0 +1,1 @@
+from approvals.console import administration  # noqa: F401

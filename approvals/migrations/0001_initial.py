@@ -1,0 +1,489 @@
+import django.db.models.deletion
+from django.conf import settings
+from django.db import migrations, models
+
+
+class Migration(migrations.Migration):
+    initial = True
+
+    dependencies = [
+        migrations.swappable_dependency(settings.AUTH_USER_MODEL),
+    ]
+
+    operations = [
+        migrations.CreateModel(
+            name="ActionType",
+            fields=[
+                ("name", models.CharField(max_length=100, primary_key=True, serialize=False)),
+                ("definition", models.JSONField()),
+                ("overrides", models.JSONField(default=dict)),
+                ("paused", models.BooleanField(default=False)),
+                ("version", models.PositiveIntegerField(default=1)),
+                ("superseded", models.JSONField(default=list)),
+                ("recent_starts", models.JSONField(default=list)),
+            ],
+            options={
+                "ordering": ["name"],
+            },
+        ),
+        migrations.CreateModel(
+            name="Proposal",
+            fields=[
+                ("id", models.UUIDField(primary_key=True, serialize=False)),
+                ("created_at", models.BigIntegerField()),
+                ("updated_at", models.BigIntegerField()),
+                ("proposer", models.CharField(max_length=254)),
+                ("requested_by", models.CharField(blank=True, max_length=254)),
+                ("editors", models.JSONField(default=list)),
+                ("key_sha256", models.CharField(max_length=64, null=True)),
+                ("request_sha256", models.CharField(max_length=64)),
+                ("reason", models.TextField(blank=True)),
+                ("context_text", models.TextField(blank=True)),
+                ("context_url", models.TextField(blank=True)),
+                ("group", models.CharField(blank=True, max_length=200)),
+                ("revision_number", models.PositiveSmallIntegerField(default=0)),
+                ("target", models.TextField(blank=True)),
+                ("target_key", models.CharField(blank=True, max_length=200)),
+                ("amount", models.BigIntegerField(null=True)),
+                ("currency", models.CharField(blank=True, max_length=3)),
+                (
+                    "status",
+                    models.CharField(
+                        choices=[
+                            ("pending", "Pending"),
+                            ("changes_requested", "Changes requested"),
+                            ("approved", "Approved"),
+                            ("dispatching", "Sending"),
+                            ("verifying", "Verifying"),
+                            ("executed", "Executed"),
+                            ("verification_failed", "Verification failed"),
+                            ("outcome_unknown", "Outcome unknown"),
+                            ("failed", "Failed"),
+                            ("rejected", "Rejected"),
+                            ("canceled", "Canceled"),
+                            ("expired", "Expired"),
+                        ],
+                        default="pending",
+                        max_length=20,
+                    ),
+                ),
+                ("code", models.CharField(blank=True, max_length=40)),
+                ("detail", models.TextField(blank=True)),
+                (
+                    "attention",
+                    models.CharField(
+                        blank=True,
+                        choices=[
+                            ("blocked", "Blocked"),
+                            ("outcome_unknown", "Outcome unknown"),
+                            ("unverified", "Not confirmed by the provider"),
+                            ("verification_failed", "The provider disagrees"),
+                            ("failed", "Failed"),
+                            ("contradicted", "A late result contradicts the record"),
+                        ],
+                        max_length=20,
+                    ),
+                ),
+                ("direct", models.BooleanField(default=False)),
+                ("standing", models.JSONField(default=list)),
+                ("erased_at", models.BigIntegerField(null=True)),
+                ("closes_at", models.BigIntegerField(default=0)),
+                ("due_at", models.BigIntegerField(null=True)),
+                ("leased_until", models.BigIntegerField(default=0)),
+                ("tries", models.PositiveIntegerField(default=0)),
+                ("check_at", models.BigIntegerField(null=True)),
+                ("event_count", models.PositiveIntegerField(default=0)),
+                ("event_sha256", models.CharField(blank=True, max_length=64)),
+                ("seal", models.CharField(max_length=80)),
+                (
+                    "follows",
+                    models.ForeignKey(
+                        db_index=False,
+                        null=True,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="successors",
+                        to="approvals.proposal",
+                    ),
+                ),
+                (
+                    "requester",
+                    models.ForeignKey(
+                        db_index=False,
+                        null=True,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+                (
+                    "type",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="proposals",
+                        to="approvals.actiontype",
+                    ),
+                ),
+                (
+                    "user",
+                    models.ForeignKey(
+                        db_index=False,
+                        null=True,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Heartbeat",
+            fields=[
+                ("name", models.CharField(max_length=40, primary_key=True, serialize=False)),
+                ("at", models.BigIntegerField()),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Service",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("name", models.CharField(max_length=100, unique=True)),
+                ("created_at", models.BigIntegerField()),
+                ("callback_url", models.URLField(blank=True, max_length=2000)),
+            ],
+            options={
+                "ordering": ["name"],
+            },
+        ),
+        migrations.CreateModel(
+            name="AuditEvent",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("subject", models.CharField(max_length=300)),
+                ("position", models.PositiveIntegerField()),
+                ("name", models.CharField(max_length=100)),
+                ("at", models.BigIntegerField()),
+                ("body", models.BinaryField()),
+                ("mac", models.CharField(max_length=80)),
+                ("note", models.TextField(blank=True)),
+            ],
+            options={
+                "constraints": [models.UniqueConstraint(fields=("subject", "position"), name="event_one_per_position")],
+            },
+        ),
+        migrations.CreateModel(
+            name="Execution",
+            fields=[
+                (
+                    "proposal",
+                    models.OneToOneField(
+                        on_delete=django.db.models.deletion.PROTECT,
+                        primary_key=True,
+                        related_name="execution",
+                        serialize=False,
+                        to="approvals.proposal",
+                    ),
+                ),
+                ("key", models.CharField(max_length=64)),
+                ("digest", models.CharField(max_length=64)),
+                ("direct", models.BooleanField(default=False)),
+                ("started_at", models.BigIntegerField()),
+                ("dedupes_until", models.BigIntegerField(null=True)),
+                ("attempt_count", models.PositiveIntegerField(default=0)),
+                ("open_until", models.BigIntegerField(null=True)),
+                ("doubts", models.PositiveIntegerField(default=0)),
+                ("doubted_at", models.BigIntegerField(null=True)),
+                ("stopped", models.CharField(blank=True, max_length=20)),
+                ("accepted_at", models.BigIntegerField(null=True)),
+                ("provider_ref", models.TextField(blank=True)),
+                ("result", models.TextField(blank=True, help_text="JSON that the adapter returned.")),
+                ("journal", models.JSONField(default=dict)),
+                ("verified", models.BooleanField(null=True)),
+                ("reason", models.TextField(blank=True)),
+                ("finding", models.CharField(blank=True, max_length=20)),
+                ("looked_at", models.BigIntegerField(null=True)),
+                ("resolved_by", models.CharField(blank=True, max_length=254)),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Revision",
+            fields=[
+                (
+                    "pk",
+                    models.CompositePrimaryKey(
+                        "proposal", "number", blank=True, editable=False, primary_key=True, serialize=False
+                    ),
+                ),
+                ("number", models.PositiveSmallIntegerField()),
+                ("created_at", models.BigIntegerField()),
+                ("author", models.CharField(max_length=254)),
+                ("digest", models.CharField(max_length=64)),
+                ("manifest", models.BinaryField()),
+                ("draft", models.BinaryField()),
+                ("payload", models.BinaryField()),
+                ("payload_size", models.PositiveIntegerField()),
+                (
+                    "proposal",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="revisions",
+                        to="approvals.proposal",
+                    ),
+                ),
+            ],
+        ),
+        migrations.AddField(
+            model_name="proposal",
+            name="service",
+            field=models.ForeignKey(
+                db_index=False,
+                null=True,
+                on_delete=django.db.models.deletion.PROTECT,
+                related_name="proposals",
+                to="approvals.service",
+            ),
+        ),
+        migrations.CreateModel(
+            name="Token",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("sha256", models.CharField(max_length=64, unique=True)),
+                (
+                    "hint",
+                    models.CharField(help_text="The token's first characters, to tell it from others.", max_length=16),
+                ),
+                ("types", models.JSONField(default=list)),
+                ("created_at", models.BigIntegerField()),
+                ("revoked_at", models.BigIntegerField(blank=True, null=True)),
+                (
+                    "service",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT, related_name="tokens", to="approvals.service"
+                    ),
+                ),
+            ],
+        ),
+        migrations.AddField(
+            model_name="proposal",
+            name="token",
+            field=models.ForeignKey(
+                db_index=False,
+                null=True,
+                on_delete=django.db.models.deletion.PROTECT,
+                related_name="proposals",
+                to="approvals.token",
+            ),
+        ),
+        migrations.CreateModel(
+            name="Attempt",
+            fields=[
+                (
+                    "pk",
+                    models.CompositePrimaryKey(
+                        "proposal", "number", blank=True, editable=False, primary_key=True, serialize=False
+                    ),
+                ),
+                ("number", models.PositiveIntegerField()),
+                ("started_at", models.BigIntegerField()),
+                ("finished_at", models.BigIntegerField(null=True)),
+                (
+                    "outcome",
+                    models.CharField(
+                        blank=True,
+                        choices=[
+                            ("accepted", "Accepted"),
+                            ("refused", "Refused"),
+                            ("not_sent", "Not sent"),
+                            ("unknown", "Unknown"),
+                            ("abandoned", "No word from the worker"),
+                        ],
+                        max_length=20,
+                    ),
+                ),
+                ("detail", models.TextField(blank=True)),
+                (
+                    "proposal",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="attempts",
+                        to="approvals.proposal",
+                    ),
+                ),
+            ],
+            options={
+                "constraints": [
+                    models.UniqueConstraint(
+                        condition=models.Q(("finished_at__isnull", True)), fields=("proposal",), name="attempt_one_open"
+                    )
+                ],
+            },
+        ),
+        migrations.CreateModel(
+            name="Approval",
+            fields=[
+                ("id", models.UUIDField(primary_key=True, serialize=False)),
+                ("revision", models.PositiveSmallIntegerField()),
+                ("digest", models.CharField(max_length=64)),
+                ("position", models.PositiveIntegerField()),
+                ("approver", models.CharField(max_length=254)),
+                ("roles", models.JSONField(default=list)),
+                (
+                    "decision",
+                    models.CharField(
+                        choices=[("approve", "Approve"), ("reject", "Reject"), ("request_changes", "Request changes")],
+                        max_length=20,
+                    ),
+                ),
+                ("comment", models.TextField(blank=True)),
+                ("comment_sha256", models.CharField(blank=True, max_length=64)),
+                ("decided_at", models.BigIntegerField()),
+                ("expires_at", models.BigIntegerField(null=True)),
+                ("policy_version", models.PositiveIntegerField()),
+                ("assertion", models.JSONField(null=True)),
+                ("mac", models.CharField(max_length=80)),
+                ("consumed_at", models.BigIntegerField(null=True)),
+                ("execution_key", models.CharField(max_length=64, null=True)),
+                (
+                    "user",
+                    models.ForeignKey(
+                        db_index=False,
+                        null=True,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+                (
+                    "proposal",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT, related_name="approvals", to="approvals.proposal"
+                    ),
+                ),
+            ],
+            options={
+                "constraints": [
+                    models.CheckConstraint(
+                        condition=models.Q(
+                            models.Q(("consumed_at__isnull", True), ("execution_key__isnull", True)),
+                            models.Q(
+                                ("consumed_at__isnull", False),
+                                ("decision", "approve"),
+                                ("execution_key__isnull", False),
+                            ),
+                            _connector="OR",
+                        ),
+                        name="approval_stamped_whole",
+                    )
+                ],
+            },
+        ),
+        migrations.AddIndex(
+            model_name="proposal",
+            index=models.Index(fields=["created_at", "id"], name="proposal_newest"),
+        ),
+        migrations.AddIndex(
+            model_name="proposal",
+            index=models.Index(fields=["service", "created_at", "id"], name="proposal_of_service"),
+        ),
+        migrations.AddIndex(
+            model_name="proposal",
+            index=models.Index(fields=["service", "status", "created_at", "id"], name="proposal_of_service_status"),
+        ),
+        migrations.AddIndex(
+            model_name="proposal",
+            index=models.Index(fields=["status", "created_at", "id"], name="proposal_of_status"),
+        ),
+        migrations.AddIndex(
+            model_name="proposal",
+            index=models.Index(fields=["type", "created_at", "id"], name="proposal_of_type"),
+        ),
+        migrations.AddIndex(
+            model_name="proposal",
+            index=models.Index(fields=["target_key", "created_at"], name="proposal_of_target"),
+        ),
+        migrations.AddIndex(
+            model_name="proposal",
+            index=models.Index(
+                condition=models.Q(("group__gt", "")), fields=["group", "created_at"], name="proposal_of_group"
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="proposal",
+            index=models.Index(
+                condition=models.Q(("user__isnull", False)), fields=["user", "created_at"], name="proposal_of_user"
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="proposal",
+            index=models.Index(
+                condition=models.Q(("requester__isnull", False)),
+                fields=["requester", "created_at"],
+                name="proposal_of_requester",
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="proposal",
+            index=models.Index(
+                condition=models.Q(("direct", True)), fields=["type", "created_at"], name="proposal_direct"
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="proposal",
+            index=models.Index(
+                condition=models.Q(("status", "pending")), fields=["closes_at", "id"], name="proposal_queue"
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="proposal",
+            index=models.Index(
+                condition=models.Q(("attention__gt", "")), fields=["created_at"], name="proposal_attention"
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="proposal",
+            index=models.Index(condition=models.Q(("due_at__isnull", False)), fields=["due_at"], name="proposal_due"),
+        ),
+        migrations.AddIndex(
+            model_name="proposal",
+            index=models.Index(
+                condition=models.Q(("check_at__isnull", False)), fields=["check_at"], name="proposal_check"
+            ),
+        ),
+        migrations.AddConstraint(
+            model_name="proposal",
+            constraint=models.UniqueConstraint(fields=("key_sha256",), name="proposal_one_per_key"),
+        ),
+        migrations.AddConstraint(
+            model_name="proposal",
+            constraint=models.UniqueConstraint(
+                condition=models.Q(("follows__isnull", False)), fields=("follows",), name="proposal_one_successor"
+            ),
+        ),
+        migrations.AddConstraint(
+            model_name="proposal",
+            constraint=models.CheckConstraint(
+                condition=models.Q(
+                    (
+                        "status__in",
+                        [
+                            "pending",
+                            "changes_requested",
+                            "approved",
+                            "dispatching",
+                            "verifying",
+                            "executed",
+                            "verification_failed",
+                            "outcome_unknown",
+                            "failed",
+                            "rejected",
+                            "canceled",
+                            "expired",
+                        ],
+                    )
+                ),
+                name="proposal_known_status",
+            ),
+        ),
+    ]
