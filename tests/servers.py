@@ -32,6 +32,8 @@ from tests.backends import free_port
 PASSWORD = "tide-marble-violin-42"
 # Only there to turn a hang into a failure.
 PATIENCE_SECONDS = 90
+# CI points this at a copy installed outside the checkout.
+PROGRAM = [os.environ["TEST_PROGRAM"]] if "TEST_PROGRAM" in os.environ else [sys.executable, "-m", "exactsend"]
 
 
 def unavailable(reason):
@@ -134,9 +136,9 @@ class Person(Caller):
 class Installation:
     """A home folder, an environment and a port. `env` may be changed before any `start()` or `run()`."""
 
-    def __init__(self, folder, *, program=(sys.executable, "-m", "exactsend"), **env):
+    def __init__(self, folder, *, **env):
         folder.mkdir(parents=True, exist_ok=True)
-        self.folder, self.program, self.process = folder, program, None
+        self.folder, self.process = folder, None
         self.home, self.log_file = folder / "home", folder / "serve.log"
         self.port = free_port()
         self.url = f"http://127.0.0.1:{self.port}"
@@ -162,7 +164,7 @@ class Installation:
 
     def run(self, *words, stdin="", check=True):
         """Run a command to its end."""
-        command = [*self.program, *map(str, words)]
+        command = [*PROGRAM, *map(str, words)]
         result = subprocess.run(command, env=self.env, cwd=self.folder, input=stdin, capture_output=True, text=True)
         assert not (check and result.returncode), result.stdout + result.stderr
         return result
@@ -177,7 +179,7 @@ class Installation:
         return Person(self.url).sign_in(name)
 
     def start(self, *options, command="serve", wait=True):
-        words = [*self.program, command, "--bind", f"127.0.0.1:{self.port}", *options]
+        words = [*PROGRAM, command, "--bind", f"127.0.0.1:{self.port}", *options]
         with self.log_file.open("ab") as log:
             self.process = subprocess.Popen(
                 words, env=self.env, cwd=self.folder, stdout=log, stderr=log, start_new_session=True
