@@ -67,7 +67,7 @@ class Reply:
             raise Refused(message)
         if 300 <= self.status < 400:
             raise CannotTell(f"HTTP {self.status}: a redirect, which is never followed.")
-        raise CannotTell(message)
+        raise CannotTell(message, retry_after=self.retry_after)
 
 
 def request(

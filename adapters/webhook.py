@@ -86,6 +86,10 @@ class Webhook(Adapter):
         except InvalidDraft:
             return False
 
+    @property
+    def fetches_credentials(self) -> bool:
+        return self._fetch_secrets is not None
+
     def credentials(self) -> Mapping[str, str]:
         return self._with_fixed_secrets(self._fetch_secrets()) if self._fetch_secrets else self._fixed_secrets
 

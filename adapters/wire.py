@@ -89,13 +89,17 @@ def ip_literal(host: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address | Non
         return None
 
 
-def excerpt(said: bytes | str, secrets: Iterable[str] = ()) -> str:
-    """A provider's words as one short printable line. Secrets go first, because the cut could leave half of one."""
-    text = said.decode(errors="replace") if isinstance(said, bytes) else said
+def redact(text: str, secrets: Iterable[str]) -> str:
     # A provider may quote the token of "Bearer token" alone.
     pieces = {piece for secret in secrets for piece in (secret, *secret.split()[-1:]) if piece}
     for piece in sorted(pieces, key=len, reverse=True):
         text = text.replace(piece, "[secret]")
+    return text
+
+
+def excerpt(said: bytes | str, secrets: Iterable[str] = ()) -> str:
+    """A provider's words as one short printable line. Secrets go first, because the cut could leave half of one."""
+    text = redact(said.decode(errors="replace") if isinstance(said, bytes) else said, secrets)
     line = " ".join("".join(char if char.isprintable() else " " for char in text[: 10 * _EXCERPT]).split())
     return line if len(line) <= _EXCERPT else f"{line[:_EXCERPT]}…"
 

@@ -63,6 +63,10 @@ class Email(Adapter):
     def points_at(self, action: Action, envelope: Envelope) -> bool:
         return all(envelope.get(name) == value for name, value in self._route().items())
 
+    @property
+    def fetches_credentials(self) -> bool:
+        return any(map(callable, self._secret.values()))
+
     def credentials(self) -> Mapping[str, str]:
         return {name: reveal(name, secret) for name, secret in self._secret.items()}
 

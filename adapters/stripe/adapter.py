@@ -93,6 +93,10 @@ class StripeRefund(Adapter):
         }
         return Rendered(refund.encode(action.key), envelope)
 
+    @property
+    def fetches_credentials(self) -> bool:
+        return callable(self._api_key)
+
     def credentials(self) -> Mapping[str, str]:
         return header_fields("api_key", {"Authorization": f"Bearer {reveal('api_key', self._api_key).strip()}"})
 

@@ -4,15 +4,8 @@ import ssl
 import pytest
 import trustme
 
-from exactsend.testing.http import FakeHttp
 from exactsend.testing.smtp import FakeSmtp
 from exactsend.testing.stripe import FakeStripe
-
-
-@pytest.fixture
-def endpoint():
-    with FakeHttp() as server:
-        yield server
 
 
 @pytest.fixture

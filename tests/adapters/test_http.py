@@ -64,6 +64,13 @@ def test_retry_after_is_read_and_bounded(endpoint, value, pause):
     assert raised.value.retry_after == (None if pause is None else timedelta(seconds=pause))
 
 
+def test_retry_after_also_delays_a_repeat_after_doubt(endpoint):
+    endpoint.script(Answer(503, headers={"Retry-After": "7"}))
+    with pytest.raises(CannotTell) as raised:
+        post(endpoint.url).raise_unless_accepted()
+    assert raised.value.retry_after == timedelta(seconds=7)
+
+
 def test_retry_after_may_be_a_date(endpoint):
     in_an_hour = format_datetime(datetime.now(UTC) + timedelta(hours=1), usegmt=True)
     endpoint.script(Answer(429, headers={"Retry-After": in_an_hour}))
