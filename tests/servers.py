@@ -136,7 +136,7 @@ class Person(Caller):
 class Installation:
     """A home folder, an environment and a port. `env` may be changed before any `start()` or `run()`."""
 
-    def __init__(self, folder, *, **env):
+    def __init__(self, folder, **env):
         folder.mkdir(parents=True, exist_ok=True)
         self.folder, self.process = folder, None
         self.home, self.log_file = folder / "home", folder / "serve.log"
