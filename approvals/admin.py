@@ -1,1 +1,1 @@
-from approvals.console import administration  # noqa: F401
+from approvals.console import administration, proposals  # noqa: F401

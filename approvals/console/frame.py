@@ -1,0 +1,73 @@
+"""What every page of the console shares: its guard, its policy, its menu and its way of saying no."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import wraps
+from typing import Any, cast
+
+from django.contrib import admin
+from django.contrib.auth.base_user import AbstractBaseUser
+from django.db import transaction
+from django.http import HttpRequest, HttpResponse, HttpResponseBase
+from django.shortcuts import render
+
+from approvals.actors import Actor
+from approvals.errors import Refusal
+
+View = Callable[..., HttpResponseBase]
+
+# There is no form-action: browsers apply it to redirects too, and single sign-on redirects to the provider.
+POLICY = (
+    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; frame-src 'self'; "
+    "base-uri 'none'; frame-ancestors 'none'"
+)
+
+
+@dataclass(frozen=True)
+class MenuEntry:
+    label: str
+    url_name: str
+    when: Callable[[HttpRequest], bool]
+
+
+menu: list[MenuEntry] = []
+
+
+def add_to_menu(label: str, url_name: str, *, when: Callable[[HttpRequest], bool] = lambda request: True) -> None:
+    menu.append(MenuEntry(label, url_name, when))
+
+
+def actor(request: HttpRequest) -> Actor:
+    return Actor.person(cast(AbstractBaseUser, request.user))
+
+
+def page(view: View, site: admin.AdminSite = admin.site) -> View:
+    """Make a view part of the console: staff only, uncached, CSRF-checked, and a `Refusal` becomes a page."""
+
+    @wraps(view)
+    def framed(request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponseBase:
+        try:
+            response = view(request, *args, **kwargs)
+        except Refusal as refusal:
+            response = refused(request, refusal, "approvals/refused.html", {"title": refusal.title})
+        response.setdefault("Content-Security-Policy", POLICY)
+        return response
+
+    # Transitions commit by themselves, and some call a provider, which must not happen inside a transaction.
+    return transaction.non_atomic_requests(site.admin_view(framed))
+
+
+def refused(request: HttpRequest, refusal: Refusal | None, template: str, context: dict[str, Any]) -> HttpResponse:
+    """A page with the refusal, if there is one, at its top and as its status."""
+    return render(request, template, {**context, "refusal": refusal}, status=refusal.status if refusal else 200)
+
+
+def content_security_policy(get_response: View) -> View:
+    """Middleware for a project whose every page keeps to the console's policy."""
+
+    def middleware(request: HttpRequest) -> HttpResponseBase:
+        response = get_response(request)
+        response.setdefault("Content-Security-Policy", POLICY)
+        return response
+
+    return middleware
