@@ -11,8 +11,8 @@ from approvals import clock, keys, registry, sql
 from approvals.actors import Actor
 from approvals.audit import events
 from approvals.errors import Refusal
-from approvals.lifecycle import fields, store
-from approvals.models import Proposal, Service, Token
+from approvals.lifecycle import fields, names, store
+from approvals.models import ActionType, Proposal, Service, Token
 from approvals.sql import Among, Columns, Prepared
 
 _PREFIX = "xst_"
@@ -35,7 +35,7 @@ def named(name: str, *, actor: Actor) -> Service:
 
 def issue_token(name: str, types: Collection[str], *, actor: Actor) -> str:
     """Give a service one more token, and return it. Only its hash is kept."""
-    allowed = sorted({_type_name(each) for each in types})
+    allowed = _type_names(types)
     if not allowed:
         raise Refusal("invalid-field", "A token needs at least one action type.", path="types")
     secret = _PREFIX + secrets.token_hex(24)
@@ -48,12 +48,15 @@ def issue_token(name: str, types: Collection[str], *, actor: Actor) -> str:
     return secret
 
 
-def _type_name(name: str) -> str:
-    if (definition := registry.find(name)) is None:
-        known = ", ".join(sorted(each.name for each in registry.definitions.values())) or "none"
-        message = f"There is no action type {fields.printable(name)!r}. Those defined are: {known}."
+def _type_names(typed: Collection[str]) -> list[str]:
+    # The rows count too, since a shell may lack the EXACTSEND_ACTIONS that the server runs with.
+    known = {each.name for each in registry.definitions.values()} | {*ActionType.objects.values_list("name", flat=True)}
+    found = names.resolve(typed, known, path="types")
+    if unknown := next((name for name in found if name not in known), None):
+        hint = f"Those defined are: {', '.join(sorted(known))}." if known else "Is EXACTSEND_ACTIONS set?"
+        message = f"There is no action type {fields.printable(unknown)!r}. {hint}"
         raise Refusal("unknown-action-type", message, path="types")
-    return definition.name
+    return found
 
 
 def revoke_token(token: Token, *, actor: Actor) -> None:
