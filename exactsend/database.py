@@ -6,8 +6,11 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
+from django.conf import settings
 from django.core.management import call_command
 from django.db import DatabaseError, connection, connections
+from django.db.backends.base.base import BaseDatabaseWrapper
+from django.db.backends.signals import connection_created
 
 MIGRATION_LOCK = int.from_bytes(b"exactsnd")
 
@@ -30,6 +33,20 @@ def _readable(descriptor: int) -> bool:
         return bool(selector.select(0))
 
 
+def limit_idle_transactions(**_: object) -> None:
+    """Have PostgreSQL end this process's transactions if it freezes or is cut off while it holds a proposal's lock.
+
+    Only web and worker processes call this. A command may rightly sit in a transaction while someone reads its output.
+    """
+    if not settings.EXACTSEND_PGBOUNCER:
+        connection_created.connect(_set_idle_limit)
+
+
+def _set_idle_limit(connection: BaseDatabaseWrapper, **_: object) -> None:
+    if connection.vendor == "postgresql":
+        connection.connection.execute("SET idle_in_transaction_session_timeout = '30s'")
+
+
 @contextmanager
 def migration_lock() -> Iterator[None]:
     """Let one process migrate at a time. The lock dies with its holder."""
@@ -41,6 +58,7 @@ def migration_lock() -> Iterator[None]:
         # A transaction's lock on a second connection, since a session's lock is not safe behind PgBouncer.
         with closing(connection.copy()) as second:
             second.set_autocommit(False)
+            second.cursor().execute("SET LOCAL idle_in_transaction_session_timeout = 0")
             second.cursor().execute("SELECT pg_advisory_xact_lock(%s)", [MIGRATION_LOCK])
             yield
 

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from approvals.conf import DEFAULT_MAX_PENDING
 from exactsend.settings import signin
 from exactsend.settings.celery import *
 from exactsend.settings.database import *
@@ -15,7 +16,7 @@ from exactsend.settings.web import *
 DEBUG = False
 
 EXACTSEND_ACTIONS = text("EXACTSEND_ACTIONS") or None
-EXACTSEND_MAX_PENDING = number("EXACTSEND_MAX_PENDING", 10_000)
+EXACTSEND_MAX_PENDING = number("EXACTSEND_MAX_PENDING", DEFAULT_MAX_PENDING)
 EXACTSEND_METRICS_TOKEN = text("EXACTSEND_METRICS_TOKEN")
 
 INSTALLED_APPS = [

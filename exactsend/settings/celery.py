@@ -7,6 +7,7 @@ from typing import Any
 from django.core.exceptions import ImproperlyConfigured
 from kombu.utils.url import parse_url
 
+from approvals.conf import BEAT_SCHEDULE
 from exactsend.settings.environment import EXACTSEND_HOME, text
 
 # A broker that accepts a connection and never answers would otherwise block a publisher for ever.
@@ -47,7 +48,7 @@ CELERY_TASK_PUBLISH_RETRY = False
 
 # Tasks are short. Sends run on the dispatcher's own threads.
 CELERY_WORKER_POOL = "threads"
-CELERY_WORKER_CONCURRENCY = 6
+CELERY_WORKER_CONCURRENCY = 8
 # No limit: with one, the threads pool stalls for up to two seconds whenever it is reached.
 CELERY_WORKER_PREFETCH_MULTIPLIER = 0
 CELERY_WORKER_ENABLE_REMOTE_CONTROL = False
@@ -55,4 +56,5 @@ CELERY_WORKER_ENABLE_REMOTE_CONTROL = False
 CELERY_DB_REUSE_MAX = sys.maxsize
 
 # Due times are in the database, so beat needs no file of its own.
+CELERY_BEAT_SCHEDULE = BEAT_SCHEDULE
 CELERY_BEAT_SCHEDULER = "celery.beat:Scheduler"

@@ -32,6 +32,9 @@ _BAD_URL = (
 )
 
 
+EXACTSEND_PGBOUNCER = flag("EXACTSEND_PGBOUNCER")
+
+
 def _sqlite(path: Path) -> dict[str, Any]:
     try:
         # SQLite would create it readable by everyone. It gives its journal this file's mode.
@@ -44,7 +47,7 @@ def _sqlite(path: Path) -> dict[str, Any]:
 
 def _postgresql(config: dict[str, Any]) -> dict[str, Any]:
     options = _POSTGRESQL_OPTIONS | config.get("OPTIONS", {})
-    if flag("EXACTSEND_PGBOUNCER"):
+    if EXACTSEND_PGBOUNCER:
         # Prepared statements and cursors live in a session, and a pooler changes the session between transactions.
         return config | {"OPTIONS": options, "DISABLE_SERVER_SIDE_CURSORS": True}
     return config | {"OPTIONS": options | {"server_side_binding": True, "prepare_threshold": 2}}

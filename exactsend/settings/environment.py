@@ -2,13 +2,11 @@
 
 import os
 import secrets
-import tempfile
-from contextlib import suppress
-from pathlib import Path
 
 import environ
 from django.core.exceptions import ImproperlyConfigured
 
+from approvals.keys import write_once
 from exactsend.home import home_folder
 
 env = environ.Env()
@@ -42,20 +40,9 @@ def flag(name: str, default: bool = False) -> bool:
     return choice(name, *(yes + no if default else no + yes)) in yes
 
 
-def _secret_key(path: Path) -> str:
-    """Django's key, made on first run. Linking a finished file into place lets racing processes agree on one."""
-    if not path.exists():
-        with tempfile.NamedTemporaryFile("w", dir=path.parent) as draft, suppress(FileExistsError):
-            draft.write(secrets.token_urlsafe(48))
-            draft.flush()
-            os.fsync(draft.fileno())
-            path.hardlink_to(draft.name)
-    return path.read_text().strip()
-
-
 EXACTSEND_HOME = home_folder()
 try:
     EXACTSEND_HOME.mkdir(mode=0o700, parents=True, exist_ok=True)
-    SECRET_KEY = _secret_key(EXACTSEND_HOME / "secret_key")
+    SECRET_KEY = write_once(EXACTSEND_HOME / "keys" / "django.key", lambda: secrets.token_urlsafe(48))
 except OSError as error:
     raise ImproperlyConfigured(f"Cannot use {EXACTSEND_HOME} as EXACTSEND_HOME: {error.strerror}.") from None
