@@ -4,12 +4,13 @@ from django.contrib import admin
 from django.http import HttpRequest
 from django.urls import URLPattern, path
 
-from approvals.console import frame, review
+from approvals.console import frame, review, zones
 from approvals.models import Proposal
 
 ROUTES: dict[str, tuple[str, frame.View]] = {
     "changelist": ("", review.queue),
     "change": ("<uuid:proposal_id>/change/", review.review),
+    "zone": ("zone/", zones.choose),
 }
 
 

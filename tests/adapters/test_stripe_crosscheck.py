@@ -15,7 +15,7 @@ from adapters.stripe import StripeRefund
 from exactsend.testing.contract import make_action, make_send
 from tests.servers import unavailable
 
-FOLDER = Path(__file__).parent / "stripe-mock"
+FOLDER = Path(__file__).parents[1]
 # The package's own launcher listens on every interface.
 SERVE = """
 const server = require("stripe-stateful-mock").createExpressApp()
@@ -33,7 +33,7 @@ def call(stripe, method, path, body=b"", **headers):
 @pytest.fixture(scope="module")
 def npm_stripe():
     if not (shutil.which("node") and (FOLDER / "node_modules").is_dir()):
-        unavailable("Needs: npm install --prefix tests/adapters/stripe-mock --no-package-lock --ignore-scripts")
+        unavailable("Needs: npm install --prefix tests --no-package-lock --ignore-scripts")
     with subprocess.Popen(["node", "-e", SERVE], cwd=FOLDER, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as node:
         stripe = SimpleNamespace(url=f"http://127.0.0.1:{int(node.stdout.readline())}", api_key="sk_test_crosscheck")
         form = b"amount=%d&currency=eur&source=tok_visa"
