@@ -29,7 +29,7 @@ class Slot(Expression):
         return "%s", [self]
 
 
-class Among(Lookup):  # type: ignore[type-arg]
+class Among(Lookup):
     """`field IN (…)` as one statement, however long the list in its slot is."""
 
     def __init__(self, field: str, slot: str) -> None:
@@ -117,7 +117,7 @@ def assign(model: type[models.Model], keys: list[Any], name: str, value: int) ->
     """Set one column in the rows with these primary keys."""
     if keys:
         connection, meta = connections[DEFAULT_DB_ALIAS], model._meta
-        table, column, key = map(connection.ops.quote_name, (meta.db_table, name, meta.pk.column))
+        table, column, key = map(connection.ops.quote_name, (meta.db_table, name, meta.pk.attname))
         with connection.cursor() as cursor:
             listed = _as_json(keys) if connection.vendor == "sqlite" else keys
             cursor.execute(f"UPDATE {table} SET {column} = %s WHERE {key} {_among(connection)}", [value, listed])

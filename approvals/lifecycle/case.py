@@ -156,7 +156,7 @@ class Case:
             data={"status": row.status, **data},
             note=note,
         )
-        row.event_sha256, row.updated_at = keys.sha256(event.body), self.now
+        row.event_sha256, row.updated_at = keys.sha256(bytes(event.body)), self.now
         self.events.append(event)
 
     def move(self, status: Status, because: Refusal | None = None) -> None:

@@ -131,7 +131,7 @@ def land(case: Case, provider_ref: str, result: str = "", *, actor: Actor = SYST
 def succeed(case: Case, *, actor: Actor = SYSTEM) -> None:
     execution = spent(case)
     case.move(Status.EXECUTED)
-    facts = {"verified": execution.verified, "ref_sha256": text_sha256(execution.provider_ref)}
+    facts: dict[str, Any] = {"verified": execution.verified, "ref_sha256": text_sha256(execution.provider_ref)}
     case.record("approval.executed", actor=actor, digest=execution.digest, key=execution.key, **facts)
 
 

@@ -3,7 +3,7 @@
 import logging
 import secrets
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 from uuid import UUID
@@ -112,7 +112,7 @@ def _under_keys() -> QuerySet[Any, Any]:
     return Proposal.objects.filter(Among("key_sha256", "keys")).values_list("id")
 
 
-def _originals(hashed: Any) -> dict[str, Case]:
+def _originals(hashed: Iterable[str]) -> dict[str | None, Case]:
     ids = [row[0] for row in _under_keys(keys=wanted)] if (wanted := list(hashed)) else []
     return {case.proposal.key_sha256: case for case in store.load(ids).values()}
 

@@ -41,9 +41,9 @@ _service = Columns(Service, through="service")
 _vote = Columns(Approval)
 
 
-def _with_newest_revision() -> QuerySet[Proposal]:
+def _with_newest_revision(*paths: str) -> QuerySet[Any, Any]:
     newest = FilteredRelation("revisions", condition=Q(revisions__number=F("revision_number")))
-    return Proposal.objects.filter(Among("id", "ids")).alias(newest=newest)
+    return Proposal.objects.filter(Among("id", "ids")).alias(newest=newest).values_list(*paths)
 
 
 @Prepared
@@ -55,7 +55,7 @@ def _lock() -> QuerySet[Any, Any]:
 @Prepared
 def _heads() -> QuerySet[Any, Any]:
     paths = [*_proposal.paths, *_revision.paths, *_type.paths, *_execution.paths, *_service.paths]
-    return _with_newest_revision().values_list(*paths, "token__revoked_at")
+    return _with_newest_revision(*paths, "token__revoked_at")
 
 
 @Prepared
@@ -72,12 +72,12 @@ def _roles() -> QuerySet[Any, Any]:
 
 @Prepared
 def _drafts() -> QuerySet[Any, Any]:
-    return _with_newest_revision().values_list("id", "revision_number", "newest__draft")
+    return _with_newest_revision("id", "revision_number", "newest__draft")
 
 
 @Prepared
 def _payloads() -> QuerySet[Any, Any]:
-    return _with_newest_revision().values_list("id", "revision_number", "newest__payload")
+    return _with_newest_revision("id", "revision_number", "newest__payload")
 
 
 def load(ids: Collection[UUID], *, people: Collection[Any] = ()) -> dict[UUID, Case]:

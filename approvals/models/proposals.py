@@ -151,9 +151,9 @@ class Revision(models.Model):
     author = models.CharField(max_length=254)
     digest = models.CharField(max_length=64)
     # Bytes, not jsonb, which would reorder keys and rewrite numbers under the hash.
-    manifest = models.BinaryField()
-    draft = models.BinaryField()
-    payload = models.BinaryField()
+    manifest: "models.Field[bytes, bytes]" = models.BinaryField()
+    draft: "models.Field[bytes, bytes]" = models.BinaryField()
+    payload: "models.Field[bytes, bytes]" = models.BinaryField()
     payload_size = models.PositiveIntegerField()
 
     def __str__(self) -> str:
