@@ -11,6 +11,17 @@ class Kind(NamedTuple):
 
 
 CODES = {
+    # HTTP
+    "not-authenticated": Kind(401, "A valid token is required"),
+    "not-found": Kind(404, "No such address"),
+    "method-not-allowed": Kind(405, "The method is not allowed here"),
+    "length-required": Kind(411, "The request needs a Content-Length"),
+    "unsupported-media-type": Kind(415, "The body must be JSON"),
+    "invalid-json": Kind(400, "The body is not valid JSON"),
+    "invalid-parameter": Kind(400, "A query parameter is not valid"),
+    "idempotency-key-required": Kind(400, "An idempotency key is required"),
+    "database-unavailable": Kind(503, "The database is not answering"),
+    "internal-error": Kind(500, "The server met a fault"),
     # What was sent to us
     "invalid-field": Kind(422, "A field is not valid"),
     "invalid-draft": Kind(422, "The draft is not valid"),
