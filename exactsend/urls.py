@@ -4,12 +4,15 @@ from django.views.generic import RedirectView
 
 from approvals import health, metrics
 
+queue = RedirectView.as_view(pattern_name="admin:approvals_proposal_changelist")
+
 urlpatterns = [
     path("api/v1/", include("approvals.api.urls")),
     path("", include("exactsend.signin.urls")),
+    path("admin/", queue),
     path("admin/", admin.site.urls),
     path("healthz", health.healthz),
     path("readyz", health.readyz),
     path("metrics", metrics.view),
-    path("", RedirectView.as_view(pattern_name="admin:index")),
+    path("", queue),
 ]

@@ -7,8 +7,9 @@ from argparse import ArgumentDefaultsHelpFormatter, ArgumentParser, ArgumentType
 
 import django
 from django.conf import settings
-from django.core.management import call_command
+from django.core.management import CommandError, call_command
 
+from exactsend.home import DEMO_MARKER, home_folder
 from exactsend.serve import address
 
 logger = logging.getLogger(__name__)
@@ -41,6 +42,8 @@ def listen(options: Namespace) -> socket.socket:
 def main(arguments: list[str]) -> int:
     parser = make_parser("serve", "Migrate the database, then run the web server, the Celery worker and beat.")
     options = parser.parse_args(arguments)
+    if (home_folder() / DEMO_MARKER).exists():
+        raise CommandError(f"{home_folder()} is the demo's home, with its accounts. Set another EXACTSEND_HOME.")
     listener = listen(options)
     django.setup()
     call_command("migrate", verbosity=0)

@@ -30,8 +30,6 @@ INSTALLED_APPS = [
     "django.contrib.messages",
     "django.contrib.sessions",
     "django.contrib.staticfiles",
-    "rest_framework",
-    "drf_spectacular",
 ]
 
 MIDDLEWARE = [
@@ -40,6 +38,7 @@ MIDDLEWARE = [
     "django.middleware.common.CommonMiddleware",
     "exactsend.middleware.ApiShortcut",
     "whitenoise.middleware.WhiteNoiseMiddleware",
+    "approvals.console.frame.content_security_policy",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",

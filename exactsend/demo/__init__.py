@@ -1,0 +1,1 @@
+"""`exactsend demo`: a throwaway installation with people, sample proposals and local receivers."""
