@@ -18,6 +18,7 @@ from rest_framework.request import Request
 from rest_framework.views import APIView
 
 from adapters import jsontext
+from approvals import clock
 from approvals.actors import Actor
 from approvals.api import present
 from approvals.errors import Refusal
@@ -64,6 +65,11 @@ class OpenView(APIView):
     @property
     def default_response_headers(self) -> dict[str, str]:
         return {"Cache-Control": "private, no-cache", "X-Content-Type-Options": "nosniff"}
+
+    def finalize_response(self, request: Request, response: Any, *args: Any, **kwargs: Any) -> Any:
+        # Lets a client whose own clock is wrong ask for the window that it means.
+        response["Exactsend-Time"] = clock.estimate()
+        return super().finalize_response(request, response, *args, **kwargs)
 
     def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
         """There is one format and one version, so there is nothing to negotiate."""

@@ -4,7 +4,7 @@ from functools import cache
 from uuid import UUID
 
 from django.conf import settings
-from django.urls import NoReverseMatch, get_script_prefix, reverse
+from django.urls import get_script_prefix, reverse
 
 from approvals import conf
 
@@ -21,10 +21,7 @@ def _url(route: str, *args: str) -> str:
 
 
 def review(proposal_id: UUID) -> str:
-    try:
-        return _url("admin:approvals_proposal_change", _ANY_ID).replace(_ANY_ID, str(proposal_id))
-    except NoReverseMatch:
-        return f"{conf.public_url()}/admin/approvals/proposal/{proposal_id}/change/"
+    return _url("admin:approvals_proposal_change", _ANY_ID).replace(_ANY_ID, str(proposal_id))
 
 
 def proposal(proposal_id: UUID) -> str:

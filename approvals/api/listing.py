@@ -9,11 +9,11 @@ from django.http import QueryDict
 from approvals import clock, registry
 from approvals.actors import Actor
 from approvals.errors import Refusal
-from approvals.lifecycle import access, fields, store, window
+from approvals.lifecycle import access, fields, propose, store, window
 from approvals.lifecycle.case import Case
 from approvals.models import Proposal, Status
 
-PARAMETERS = ("status", "type", "group", "created_after", "created_before", "limit", "cursor")
+PARAMETERS = ("status", "type", "group", "key", "created_after", "created_before", "limit", "cursor")
 DEFAULT_LIMIT, MAX_LIMIT = 50, 500
 
 _CURSOR = re.compile(r"([0-9]{1,15})-([0-9a-f]{32})")
@@ -41,6 +41,8 @@ def _narrowed(query: QueryDict, actor: Actor) -> QuerySet[Proposal]:
         proposals = proposals.filter(type=_type_name(name, actor))
     if group := _one(query, "group"):
         proposals = proposals.filter(group=group, group__gt="")  # The second is the condition of its index.
+    if key := _one(query, "key"):
+        proposals = proposals.filter(key_sha256=propose._key_sha256(propose.Submission(None, key), actor))
     if after := _one(query, "created_after"):
         proposals = proposals.filter(created_at__gte=_moment(after, "created_after"))
     if before := _one(query, "created_before"):

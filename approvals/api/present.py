@@ -26,6 +26,7 @@ def proposal(case: Case) -> shapes.Proposal:
         blocked=row.blocked,
         code=row.code or None,
         detail=row.detail or None,
+        attention=row.attention or None,
         review_url=links.review(row.id),
         direct=row.direct,
         reason=row.reason or None,

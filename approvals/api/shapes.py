@@ -69,6 +69,7 @@ class Proposal(Struct):
     blocked: Annotated[str | None, _doc("The code of what holds up an approved action for now.")]
     code: Annotated[str | None, _doc("Why it is blocked, or why it ended without effect.")]
     detail: Annotated[str | None, _doc("The same, as a sentence.")]
+    attention: Annotated[str | None, _doc("Why a person has been asked to look at it.")]
     review_url: Annotated[str, _doc("Where a person decides.")]
     direct: Annotated[bool, _doc("Whether policy let it skip the vote.")]
     reason: str | None

@@ -130,7 +130,10 @@ class Proposal(ProposalView):
 
 class Revisions(ProposalView):
     def post(self, request: Request, **_: str) -> HttpResponse:
-        revised = revise.revise(self.id, reading.json_body(request), actor=self.actor)
+        changes = dict(fields.only(reading.json_body(request), [*revise.FIELDS, "digest"]))
+        if not isinstance(digest := changes.pop("digest", None), str | None):
+            raise Refusal("invalid-field", "digest must be a string.", path="digest")
+        revised = revise.revise(self.id, changes, actor=self.actor, seen_digest=digest and digest.strip().lower())
         return proposal_reply(revised.case, 201 if revised.changed else 200)
 
 
