@@ -2,7 +2,6 @@
 
 import ipaddress
 import json
-import os
 import shutil
 import sys
 from argparse import REMAINDER, Namespace
@@ -46,6 +45,7 @@ def main(arguments: list[str]) -> int:
     options = parser.parse_args(arguments)
     home = place.enter()
     if options.command:
+        django.setup()
         if not place.is_furnished():
             raise CommandError("There is no demo yet. Start it with `exactsend demo`.")
         cli.manage(options.command[0], options.command[1:])
@@ -59,10 +59,11 @@ def _run(home: Path, options: Namespace) -> int:
     if not ipaddress.ip_address(listener.getsockname()[0]).is_loopback:
         listener.close()
         raise CommandError("The demo prints its passwords, so it listens only on loopback, such as 127.0.0.1:8000.")
-    is_new = not place.is_furnished() or options.reset
-    if is_new:
-        place.start_afresh(home)
+    if options.reset:
+        place.State.new().save()
     django.setup()
+    if is_new := not place.is_furnished():
+        place.start_afresh(home)
     call_command("migrate", verbosity=0)
 
     from exactsend.demo import receivers, samples
@@ -96,7 +97,5 @@ def _welcome(demo: place.State, people: dict[str, list[str]]) -> str:
         body=json.dumps(body),
         home=settings.EXACTSEND_HOME,
         # `make demo` runs a copy that is not on the PATH.
-        program="exactsend"
-        if shutil.which("exactsend")
-        else os.path.relpath(Path(sys.executable).with_name("exactsend")),
+        program="exactsend" if shutil.which("exactsend") else Path(sys.executable).with_name("exactsend"),
     )

@@ -97,7 +97,7 @@ def is_furnished() -> bool:
 
 
 def start_afresh(home: Path) -> None:
-    State.new().save()
+    msgspec.structs.replace(State.load(), token="").save()
     if connection.vendor == "postgresql":
         with connection.cursor() as cursor:
             cursor.execute(f"DROP SCHEMA IF EXISTS {settings.DEMO_SCHEMA} CASCADE")
