@@ -30,3 +30,7 @@ def proposal(proposal_id: UUID) -> str:
 
 def reference(anchor: str) -> str:
     return f"{_url('exactsend-api:reference')}#{anchor}"
+
+
+def root() -> str:
+    return _url("exactsend-api:reference").removesuffix("/docs/")

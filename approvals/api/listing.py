@@ -96,7 +96,7 @@ def _moment(typed: str, name: str) -> int:
     elif re.fullmatch(r"\d{4}-\d\d-\d\d", typed):
         given = f"{typed}T00:00:00Z"
     try:
-        return window._moment(given, name, clock.estimate())
+        return window.moment(given, name, clock.estimate())
     except Refusal as refusal:
         raise Refusal("invalid-parameter", refusal.message, path=name) from None
 

@@ -1,6 +1,6 @@
 from django.urls import path, re_path
 
-from approvals.api import views
+from approvals.api import reference, views
 
 app_name = "exactsend-api"
 
@@ -16,6 +16,7 @@ urlpatterns = [
     path("proposals/<id>/events/", views.Events.as_view(), name="events"),
     path("proposals/<id>/receipt/", views.Receipt.as_view(), name="receipt"),
     path("action-types/", views.ActionTypes.as_view(), name="action-types"),
-    path("docs/", views.Elsewhere.as_view(), name="reference"),
+    path("schema/", reference.OpenApi.as_view(), name="schema"),
+    path("docs/", reference.Reference.as_view(), name="reference"),
     re_path("", views.Elsewhere.as_view()),
 ]

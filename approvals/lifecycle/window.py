@@ -18,7 +18,7 @@ _FORMS = "Give epoch milliseconds, or RFC 3339 with an offset, such as 2027-03-0
 def parse(given: object, *, now: int, widest: int) -> dict[str, int]:
     if not isinstance(given, Mapping) or given.keys() != set(BOUNDS):
         raise Refusal("invalid-window", "The window needs exactly not_before and not_after.", path="window")
-    not_before, not_after = (_moment(given[bound], bound, now) for bound in BOUNDS)
+    not_before, not_after = (moment(given[bound], bound, now) for bound in BOUNDS)
     if not_after <= not_before:
         raise _invalid("not_after", "must be later than not_before.")
     if not_after < now:
@@ -29,7 +29,7 @@ def parse(given: object, *, now: int, widest: int) -> dict[str, int]:
     return {"not_before": not_before, "not_after": not_after}
 
 
-def _moment(value: object, bound: str, now: int) -> int:
+def moment(value: object, bound: str, now: int) -> int:
     if isinstance(value, str):
         value = _from_text(value.strip().upper(), bound)
     if isinstance(value, datetime):
