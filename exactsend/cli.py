@@ -25,6 +25,7 @@ Audit
   verify_audit     Check the audit log for damage
   public_key       Print the key that checks receipts
   verify_receipt   Check a receipt, with no database
+  export_audit     Export who asked, who approved and what happened
 
 `exactsend COMMAND --help` lists a command's options.
 `exactsend help` lists the other commands, Django's among them.
@@ -38,7 +39,7 @@ STANDALONE = {
 }
 
 # A newcomer may run these before the first `serve`.
-CREATE_THE_DATABASE = {"add_approver", "add_service"}
+CREATE_THE_DATABASE = {"add_approver", "add_service", "public_key"}
 
 
 def main() -> None:

@@ -8,7 +8,7 @@ from exactsend.settings.celery import *
 from exactsend.settings.database import *
 from exactsend.settings.environment import EXACTSEND_HOME as EXACTSEND_HOME
 from exactsend.settings.environment import SECRET_KEY as SECRET_KEY
-from exactsend.settings.environment import number, text
+from exactsend.settings.environment import json_object, number, text
 from exactsend.settings.logs import *
 from exactsend.settings.signin import *
 from exactsend.settings.web import *
@@ -17,6 +17,8 @@ DEBUG = False
 
 EXACTSEND_ACTIONS = text("EXACTSEND_ACTIONS") or None
 EXACTSEND_MAX_PENDING = number("EXACTSEND_MAX_PENDING", DEFAULT_MAX_PENDING)
+EXACTSEND_RETENTION_DAYS = number("EXACTSEND_RETENTION_DAYS", 365) if text("EXACTSEND_RETENTION_DAYS") else None
+EXACTSEND_CHECKPOINT_STORAGE = json_object("EXACTSEND_CHECKPOINT_STORAGE")
 EXACTSEND_METRICS_TOKEN = text("EXACTSEND_METRICS_TOKEN")
 
 INSTALLED_APPS = [

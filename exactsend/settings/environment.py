@@ -2,8 +2,10 @@
 
 import os
 import secrets
+from typing import Any
 
 import environ
+import msgspec
 from django.core.exceptions import ImproperlyConfigured
 
 from approvals.keys import write_once
@@ -25,6 +27,13 @@ def number(name: str, default: int) -> int:
     if value < 1:
         raise ImproperlyConfigured(f"{name} must be a whole number above zero, such as {default}, not {text(name)!r}.")
     return int(value)
+
+
+def json_object(name: str) -> dict[str, Any] | None:
+    try:
+        return msgspec.json.decode(text(name), type=dict[str, Any]) if text(name) else None
+    except msgspec.DecodeError as error:
+        raise ImproperlyConfigured(f"{name} must be a JSON object: {error}.") from None
 
 
 def choice(name: str, default: str, *others: str) -> str:

@@ -79,6 +79,8 @@ def test_spaces_letter_case_and_line_ends_do_not_matter(load):
         ("EXACTSEND_URL", "approvals.example.test"),
         ("EXACTSEND_URL", "https://example.test/approvals"),
         ("EXACTSEND_MAX_PENDING", "lots"),
+        ("EXACTSEND_RETENTION_DAYS", "0"),
+        ("EXACTSEND_CHECKPOINT_STORAGE", "s3://key:hunter2@bucket"),
         ("EXACTSEND_LOG_LEVEL", "loud"),
         ("EXACTSEND_HOME", "/dev/null/home"),
     ],
