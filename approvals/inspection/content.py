@@ -1,0 +1,161 @@
+"""Warnings that follow from one proposal alone."""
+
+import json
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterator
+from itertools import islice
+
+import regex
+
+from approvals.inspection import domains, links, marks, unseen
+from approvals.inspection.findings import Finding, brief, listed
+from approvals.inspection.mail import EmailPreview
+from approvals.inspection.previews import JsonPreview, Preview, RefundPreview, TextPreview
+from approvals.models import Proposal
+
+Place = tuple[str, str]
+"""Where a text stands, as the end of a sentence, and the text."""
+
+BLANK_LINES, SPACES, EXTRA_WORDS = 10, 100, 12
+_MOST_OF_A_KIND = 5
+
+_BLANK = r"\s\u2800\u200b-\u200f\u2060\u3164\ufeff"
+_GAP = re.compile(rf"[{_BLANK}][{_BLANK}]{{{BLANK_LINES},}}+(?!\Z)")
+# Newsletters repeat a few blank characters after their preview line. A strict repeat carries no message.
+_FILLER = regex.compile(r"([\p{Zs}\u00ad\u034f\u200b\u200c\ufeff]{2,8}?)\1{4,}+")
+_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Line_Break=SA}"
+_WORD = regex.compile(rf"[{_UNSPACED}]{{1,2}}|[\w--[{_UNSPACED}]]+", regex.V1)
+_ADDRESS = regex.compile(r"[\w.+-]{1,64}+@[\w-]++(?:\.[\w-]++)++")
+_AT_DOMAIN = re.compile(r"@([^\s@<>\"'()\[\],;:/]{1,253}+)")
+
+
+def findings(proposal: Proposal, preview: Preview) -> Iterator[Finding]:
+    places = [*_places(preview), *_claims(proposal)]
+    yield from _invisible(places)
+    yield from _padding(places)
+    yield from islice(_look_alikes(places, preview), _MOST_OF_A_KIND)
+    if isinstance(preview, RefundPreview) and preview.blocks_card:
+        message = "The reason “fraudulent” also puts the customer's card and email address on Stripe's block lists."
+        yield Finding("blocks-card", message)
+    if isinstance(preview, EmailPreview):
+        yield from islice(_misleading_names(preview), _MOST_OF_A_KIND)
+        if preview.bcc:
+            hidden = listed([each.shown for each in preview.bcc])
+            yield Finding("bcc", f"A blind copy (Bcc) goes to {hidden}. The other recipients will not see that.")
+        if preview.html:
+            yield from _html(preview)
+
+
+def words(text: str) -> list[str]:
+    """Without case or punctuation."""
+    return _WORD.findall(unicodedata.normalize("NFKC", text).casefold())
+
+
+def _claims(proposal: Proposal) -> Iterator[Place]:
+    yield "the target", proposal.target
+    yield "the reason", proposal.reason
+    yield "the context", f"{proposal.context_text} {proposal.context_url}"
+    yield "the requester's name", proposal.requested_by
+    yield "the group", proposal.group
+
+
+def _places(preview: Preview) -> Iterator[Place]:
+    match preview:
+        case EmailPreview():
+            yield "the subject", preview.subject
+            for each in (preview.sender, *preview.recipients, *preview.reply_to):
+                yield f"the name of {each.shown}", each.name
+            yield "the text", preview.text
+            if preview.html:
+                yield "the HTML part", _FILLER.sub(" ", preview.page.text)
+                yield "a link's address", " ".join(link.address for link in preview.page.links)
+            for file in preview.attachments:
+                yield "a file name", file.filename
+        case JsonPreview(text=""):
+            for field in preview.fields:
+                yield "a field's name", field.path
+                yield f"the field {brief(field.path, 60)}", field.value
+        case JsonPreview():
+            # Read as one long string, which undoes the escapes of every key and value at once.
+            unquoted = preview.text.replace("\\\\", "/").replace("\n", "").replace('\\"', "'").replace('"', "'")
+            yield "the fields", json.loads(f'"{unquoted}"', strict=False)
+        case TextPreview():
+            yield "the text", preview.text
+
+
+def _invisible(places: list[Place]) -> Iterator[Finding]:
+    found: dict[str, dict[str, None]] = defaultdict(dict)
+    for place, text in places:
+        for run in islice(unseen.runs(text.replace("\r\n", "\n")), 100):
+            found[place].update(dict.fromkeys(run[0][:100]))
+    for place, characters in islice(found.items(), _MOST_OF_A_KIND):
+        names = [f"{marks.name(each)} {unicodedata.name(each, '').lower()}".strip() for each in characters]
+        named = ", ".join(names[:3]) + (" and others" if len(names) > 3 else "")
+        yield Finding("invisible-characters", f"Invisible or direction-changing characters are in {place}: {named}.")
+    if others := list(found)[_MOST_OF_A_KIND:]:
+        yield Finding("invisible-characters", f"More invisible characters are in {listed(others)}.")
+
+
+def _padding(places: list[Place]) -> Iterator[Finding]:
+    gaps = ((place, gap) for place, text in places if (gap := _first_gap(text)))
+    for place, gap in islice(gaps, _MOST_OF_A_KIND):
+        yield Finding("padding", f"There is padding in {place}: it goes on after {gap}. Read to the end.")
+
+
+def _first_gap(text: str) -> str:
+    for gap in _GAP.finditer(text.rstrip()):
+        if (lines := gap[0].count("\n") - 1) >= BLANK_LINES:
+            return f"{lines:,} blank lines"
+        if (width := max(map(len, gap[0].expandtabs().split("\n")))) >= SPACES:
+            return f"{width:,} spaces"
+    return ""
+
+
+def _look_alikes(places: list[Place], preview: Preview) -> Iterator[Finding]:
+    hosts: dict[str, str] = {}
+    if isinstance(preview, EmailPreview):
+        hosts = {each.domain: f"the address {each.address}" for each in (*preview.reply_to, *preview.recipients)}
+    for place, text in places:
+        if not text.isascii() or "xn--" in text.lower():
+            named = links.hosts_in(text) | {domains.punycode(each) for each in set(_AT_DOMAIN.findall(text))}
+            hosts = {host: place for host in sorted(named) if "xn--" in host and "." in host} | hosts
+    for host, place in hosts.items():
+        if domains.is_look_alike(host):
+            message = f"{domains.readable(host)} is written with look-alike letters. It is really {host}, in {place}."
+            yield Finding("look-alike-domain", message)
+
+
+def _misleading_names(email: EmailPreview) -> Iterator[Finding]:
+    for each in (*email.recipients, *email.reply_to):
+        named = _ADDRESS.findall(unicodedata.normalize("NFKC", each.name).lower())
+        if any(address not in (each.address.lower(), each.readable.lower()) for address in named):
+            yield Finding("misleading-name", f"The name “{each.name}” stands for another address: {each.shown}.")
+
+
+def _html(email: EmailPreview) -> Iterator[Finding]:
+    page = email.page
+    wrong = ((named, links.host(link.address)) for link in dict.fromkeys(page.links) if (named := links.misnamed(link)))
+    for named, actual in dict.fromkeys(islice(wrong, _MOST_OF_A_KIND)):
+        yield Finding("misleading-link", f"A link reads {brief(named)} but leads to {brief(actual)}.")
+    if extra := _said_only_in_html(email):
+        yield Finding("html-says-more", f"The HTML part says more than the text part, for example: “{extra}”")
+    if page.active:
+        yield Finding(
+            "active-html", f"The HTML part holds {listed(sorted(page.active))}, which the preview leaves out."
+        )
+    if page.remote:
+        hosts = listed(sorted(page.remote))
+        yield Finding("remote-content", f"Opening the email loads content from {hosts}, which the preview leaves out.")
+
+
+def _said_only_in_html(email: EmailPreview) -> str:
+    """The passage at the first word that the text part lacks, if a sentence or a figure is missing from it."""
+    said = dict.fromkeys(email.page.text.split())
+    plain = {*email.text.split(), *email.subject.split()}
+    if not (unmatched := [chunk for chunk in said if chunk not in plain]):
+        return ""
+    known = set(words(" ".join(plain)))
+    extra = (word for chunk in unmatched for word in words(chunk) if word not in known)
+    return " ".join(islice(extra, EXTRA_WORDS))

@@ -1,0 +1,73 @@
+"""Where a link leads, and where its text says that it leads."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+from urllib.parse import unquote
+
+import regex
+
+from approvals.inspection import domains
+
+_IGNORED = dict.fromkeys(map(ord, "\t\n\r"))
+_BLANK = "".join(map(chr, range(33)))
+# As a browser reads it: a backslash is a slash, slashes are optional, and all before the last @ is a user name.
+_AUTHORITY = re.compile(r"(?:(?:https?|ftp):[/\\]*+|[/\\]{2,}+)(?:[^/\\?#@]*+@)*+(\[[^\]]*+\]|[^/\\?#:]*+)", re.I)
+_MAILTO = re.compile(r"mailto:[^@?]*+@([^?,;>\s]*+)", re.IGNORECASE)
+_URL = re.compile(r"://[^\s<>\"'()\[\],;]{1,2000}+")
+_NAME = regex.compile(
+    r"(?<![\w.@/-])(?P<lead>https?://|[\w.+-]{1,64}+@)?(?P<host>(?:[\w-]{1,63}+\.){1,20}[\w-]{1,63}+)(?P<path>/\S*+)?",
+    regex.IGNORECASE,
+)
+_FILE_ENDINGS = {"csv", "doc", "docx", "gif", "htm", "html", "ics", "jpeg", "jpg", "js", "json", "pdf", "php", "png"}
+_FILE_ENDINGS |= {"ppt", "pptx", "txt", "xls", "xlsx", "xml"}
+
+
+class Link(NamedTuple):
+    text: str
+    address: str
+
+
+def host(address: str) -> str:
+    """In punycode. Empty if the address has none."""
+    address = _tidy(address)
+    found = _AUTHORITY.match(address) or _MAILTO.match(address)
+    return domains.punycode(unquote(found[1])) if found else ""
+
+
+def runs_code(address: str) -> bool:
+    return _tidy(address).lower().startswith(("javascript:", "vbscript:", "data:"))
+
+
+def hosts_in(text: str) -> set[str]:
+    """The hosts of the web addresses that are written out in a text."""
+    return {host(f"https{url.rstrip('.!?:')}") for url in set(_URL.findall(text))} - {""}
+
+
+def misnamed(link: Link) -> str | None:
+    """A host that the link's text names and that it does not lead to."""
+    actual = host(link.address)
+    if not actual or "." not in link.text:
+        return None
+    return next((named for named in names_in(link.text) if not same_site(named, actual)), None)
+
+
+def names_in(text: str) -> Iterator[str]:
+    """What a reader would take for a host. That leaves out `invoice.pdf`, `12.50` and `J.Smith`."""
+    for found in _NAME.finditer(regex.sub(r"\p{Default_Ignorable_Code_Point}+", "", text)):
+        name = found["host"]
+        ending = name.rpartition(".")[2]
+        looks_like_one = len(ending) > 1 and ending.isalpha() and ending.lower() not in _FILE_ENDINGS
+        is_prose = ending.istitle() and ending not in ("Com", "Net", "Org") and not name.lower().startswith("www.")
+        if found["lead"] or (looks_like_one and not is_prose):
+            yield domains.punycode(name)
+
+
+def same_site(named: str, actual: str) -> bool:
+    """Whoever owns a name owns the names under it."""
+    named = named.removeprefix("www.")
+    return actual == named or actual.endswith(f".{named}")
+
+
+def _tidy(address: str) -> str:
+    return address.strip(_BLANK).translate(_IGNORED)

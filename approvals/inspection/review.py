@@ -1,0 +1,33 @@
+"""All that an approver is told about a proposal's content, for one proposal or for a batch."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from uuid import UUID
+
+from approvals.inspection import content, previews, sentence
+from approvals.inspection.findings import SERIOUS, Finding
+from approvals.lifecycle import store
+from approvals.lifecycle.case import Case
+
+
+@dataclass(frozen=True)
+class Review:
+    sentence: str
+    preview: previews.Preview
+    warnings: list[Finding]
+
+
+def of(case: Case) -> Review:
+    return of_many([case])[case.id]
+
+
+def of_many(cases: Collection[Case]) -> dict[UUID, Review]:
+    """In a fixed number of statements, apart from those of the types' own `preview` functions."""
+    store.fetch_content(cases)
+    shown = {case: previews.of(case) for case in cases}
+    reviews = {}
+    for case, preview in shown.items():
+        found = [*content.findings(case.proposal, preview)]
+        found.sort(key=lambda finding: list(SERIOUS).index(finding.code))
+        reviews[case.id] = Review(sentence.of(case, preview), preview, found)
+    return reviews
