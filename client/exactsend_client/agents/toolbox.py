@@ -1,0 +1,151 @@
+"""Carrying out a model's tool calls, so that a repeated call never makes a second action.
+
+A call's id is no use as the idempotency key: MCP has none that outlives a process, and a model that is asked again
+gives the same call a new one. So the key is a hash of the action, plus a count of the times it was wanted on purpose.
+The count goes up only when the model names the latest such proposal in `repeat_of`, which it must have read about.
+"""
+
+import hashlib
+import re
+from collections.abc import Mapping
+from datetime import datetime, timedelta
+from typing import Any, TypeVar
+from uuid import UUID
+
+import msgspec
+
+from exactsend_client import errors, wire
+from exactsend_client.agents import replies, schemas
+from exactsend_client.agents.replies import Reply
+from exactsend_client.clients import Client
+from exactsend_client.models import ActionType, Proposal
+
+T = TypeVar("T")
+
+
+class Toolbox:
+    """`within` narrows the window of a call that gives none, which is otherwise the widest that its type allows.
+
+    `requested_by` is the person whom the agent works for, and who therefore cannot approve. A model cannot change it.
+    """
+
+    def __init__(self, client: Client, *, within: timedelta | None = None, requested_by: str | None = None) -> None:
+        self._client, self._within, self._requested_by = client, within, requested_by
+
+    def tools(self) -> list[schemas.Tool]:
+        return schemas.tools_for(self._client.action_types(), ask_requester=not self._requested_by)
+
+    def call(self, tool: schemas.Tool, arguments: Mapping[str, Any], *, scope: str = "", call_id: str = "") -> Reply:
+        """Identical calls in one `scope` are one action. `call_id` tells a call that runs again from a second call.
+
+        What the model can mend comes back as a reply. An outage or a bad token is raised.
+        """
+        try:
+            if tool.action_type:
+                return self._propose(tool.action_type, _parse(arguments, schemas.Propose), scope, call_id)
+            if tool == schemas.REVISE:
+                return self._revise(_parse(arguments, schemas.Revise))
+            if tool == schemas.CANCEL:
+                return self._cancel(_parse(arguments, schemas.Cancel))
+            status = _parse(arguments, schemas.Status)
+            return Reply(self.look(status.proposal_id, min(status.wait_seconds or 0, schemas.LONGEST_WAIT)))
+        except errors.Unauthorized:
+            raise
+        except (errors.Refused, ValueError) as error:
+            return Reply(note=replies.REFUSED.format(why=error))
+
+    def look(self, proposal_id: str | UUID, seconds: float) -> Proposal:
+        try:
+            return self._client.wait(proposal_id, seconds) if seconds > 0 else self._client.get(proposal_id)
+        except errors.WaitTimeout as timeout:
+            if timeout.__cause__:  # The server went away, so the last look may be out of date.
+                raise timeout.__cause__ from None
+            return timeout.proposal
+
+    def _propose(self, action_type: ActionType, call: schemas.Propose, scope: str, call_id: str) -> Reply:
+        action = [scope, action_type.name, call.target.strip(), call.draft]
+        stem = f"agent-{hashlib.sha256(wire.dumps(action, sort_keys=True)).hexdigest()}"
+        count, latest = self._latest(stem)
+        if latest and (latest.id != str(call.repeat_of) or replies.is_in_doubt(latest)):
+            return _found(self._client.get(latest.id), call_id)
+        if doubtful := self._in_doubt(action_type, call.target):
+            return Reply(doubtful, replies.BEHIND_DOUBT)
+        proposal = self._client.propose(
+            action_type.name,
+            call.target,
+            call.draft,
+            key=f"{stem}-{count + 1}",
+            reason=call.reason,
+            context=call_id or None,
+            requested_by=self._requested_by or call.requested_by,
+            **self._window(action_type, call.not_before, call.not_after),
+        )
+        # A parallel call may have got there first.
+        return _found(proposal, call_id) if call_id else Reply(proposal)
+
+    def _latest(self, stem: str) -> tuple[int, Proposal | None]:
+        """The highest count in use. Strides double, so that an action repeated daily for years is found quickly."""
+        count, latest, stride = 0, None, 1
+        while (found := self._client.find(f"{stem}-{count + stride}")) or stride > 1:
+            count, latest, stride = (count + stride, found, stride * 2) if found else (count, latest, 1)
+        return count, latest
+
+    def _in_doubt(self, action_type: ActionType, target: str) -> Proposal | None:
+        """A model that tries again after an unknown outcome may use other words, but it aims at the same place."""
+        doubtful = self._client.proposals(type=action_type.name, status=replies.IN_DOUBT)
+        return next((each for each in doubtful if _places(each.target) & _places(target)), None)
+
+    def _revise(self, call: schemas.Revise) -> Reply:
+        before = self._client.get(call.proposal_id)
+        if call.revision > before.revision.number:
+            raise ValueError(f"revision is the one that you replace, which is {before.revision.number}.")
+        if call.revision < before.revision.number:
+            # Either this call is running again, or it would overwrite an edit that the model has not seen.
+            landed = _same(call.draft or before.revision.draft, before.revision.draft)
+            landed = landed and (call.target or before.target) == before.target
+            return Reply(before, "" if landed else replies.MOVED_ON.format(number=before.revision.number))
+        window = {}
+        if call.not_before or call.not_after:
+            action_type = next((each for each in self._client.action_types() if each.name == before.type), None)
+            window = self._window(action_type, call.not_before, call.not_after) if action_type else {}
+        try:
+            after = self._client.revise(
+                before.id, target=call.target, draft=call.draft, digest=before.revision.digest, **window
+            )
+        except errors.StaleDigest:
+            return self._revise(call)
+        except (errors.AlreadyConsumed, errors.ProposalClosed):
+            return Reply(self._client.get(before.id), replies.TOO_LATE)
+        return Reply(after, replies.UNCHANGED if after.revision.number == call.revision else "")
+
+    def _cancel(self, call: schemas.Cancel) -> Reply:
+        try:
+            return Reply(self._client.cancel(call.proposal_id, comment=call.comment))
+        except (errors.AlreadyConsumed, errors.ProposalClosed):
+            return Reply(self._client.get(call.proposal_id), replies.TOO_LATE)
+
+    def _window(self, kind: ActionType, not_before: datetime | None, not_after: datetime | None) -> dict[str, Any]:
+        within = None if not_after else min(self._within or kind.max_window, kind.max_window)
+        return {"not_before": not_before, "not_after": not_after, "within": within}
+
+
+def _parse(arguments: Mapping[str, Any], shape: type[T]) -> T:
+    """Models often fill an optional field with an empty string, or put a number in quotes."""
+    given = {name: value.strip() if isinstance(value, str) else value for name, value in arguments.items()}
+    return msgspec.convert({name: value for name, value in given.items() if value != ""}, shape, strict=False)
+
+
+def _same(one: object, other: object) -> bool:
+    return wire.dumps(one, sort_keys=True) == wire.dumps(other, sort_keys=True)
+
+
+def _found(proposal: Proposal, call_id: str) -> Reply:
+    if call_id and proposal.context and proposal.context.text == call_id:
+        return Reply(proposal)
+    note = replies.REPEATED.format(when=proposal.created_at.isoformat(timespec="seconds"))
+    return Reply(proposal, note if replies.is_in_doubt(proposal) else f"{note} {replies.HOW_TO_REPEAT}")
+
+
+def _places(target: str) -> set[str]:
+    """The addresses in a target, so that `Kim <KIM@x.test>` and `kim@x.test` meet. Any other target is one place."""
+    return set(re.findall(r"[^\s<>,;\"]+@[^\s<>,;\"]+", target.casefold())) or {target.strip().casefold()}
