@@ -9,7 +9,7 @@ from itertools import islice
 
 import regex
 
-from approvals.inspection import domains, links, marks, unseen
+from approvals.inspection import domains, links, marks, unseen, wording
 from approvals.inspection.findings import Finding, brief, listed
 from approvals.inspection.mail import EmailPreview
 from approvals.inspection.previews import JsonPreview, Preview, RefundPreview, TextPreview
@@ -18,15 +18,14 @@ from approvals.models import Proposal
 Place = tuple[str, str]
 """Where a text stands, as the end of a sentence, and the text."""
 
-BLANK_LINES, SPACES, EXTRA_WORDS = 10, 100, 12
+BLANK_LINES, SPACES = 10, 100
 _MOST_OF_A_KIND = 5
 
 _BLANK = r"\s\u2800\u200b-\u200f\u2060\u3164\ufeff"
 _GAP = re.compile(rf"[{_BLANK}][{_BLANK}]{{{BLANK_LINES},}}+(?!\Z)")
 # Newsletters repeat a few blank characters after their preview line. A strict repeat carries no message.
 _FILLER = regex.compile(r"([\p{Zs}\u00ad\u034f\u200b\u200c\ufeff]{2,8}?)\1{4,}+")
-_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Line_Break=SA}"
-_WORD = regex.compile(rf"[{_UNSPACED}]{{1,2}}|[\w--[{_UNSPACED}]]+", regex.V1)
+_LABEL = re.compile(r"(?:[^\s\d]{1,30}+\s*+){1,6}")
 _ADDRESS = regex.compile(r"[\w.+-]{1,64}+@[\w-]++(?:\.[\w-]++)++")
 _AT_DOMAIN = re.compile(r"@([^\s@<>\"'()\[\],;:/]{1,253}+)")
 
@@ -46,11 +45,6 @@ def findings(proposal: Proposal, preview: Preview) -> Iterator[Finding]:
             yield Finding("bcc", f"A blind copy (Bcc) goes to {hidden}. The other recipients will not see that.")
         if preview.html:
             yield from _html(preview)
-
-
-def words(text: str) -> list[str]:
-    """Without case or punctuation."""
-    return _WORD.findall(unicodedata.normalize("NFKC", text).casefold())
 
 
 def _claims(proposal: Proposal) -> Iterator[Place]:
@@ -151,11 +145,6 @@ def _html(email: EmailPreview) -> Iterator[Finding]:
 
 
 def _said_only_in_html(email: EmailPreview) -> str:
-    """The passage at the first word that the text part lacks, if a sentence or a figure is missing from it."""
-    said = dict.fromkeys(email.page.text.split())
-    plain = {*email.text.split(), *email.subject.split()}
-    if not (unmatched := [chunk for chunk in said if chunk not in plain]):
-        return ""
-    known = set(words(" ".join(plain)))
-    extra = (word for chunk in unmatched for word in words(chunk) if word not in known)
-    return " ".join(islice(extra, EXTRA_WORDS))
+    # A text part has the address where the HTML has a button, so a short label on a link is not more.
+    labels = {link.text for link in email.page.links if _LABEL.fullmatch(link.text)}
+    return wording.surplus(email.page.text, [email.text, email.subject, *labels])

@@ -23,6 +23,7 @@ _SHOWN_AS_DIV |= {"nav", "option", "section", "summary"}
 _ACTIVE = {
     **dict.fromkeys(("form", "input", "select", "textarea"), "a form"),
     **dict.fromkeys(("applet", "embed", "frame", "iframe", "object"), "an embedded page"),
+    **dict.fromkeys(("svg", "math"), "a drawing"),
     "script": "a script",
     "base": "a base address for its links",
 }
@@ -39,13 +40,14 @@ _ATTRIBUTE = (
 _ATTRIBUTES = re.compile(_ATTRIBUTE)
 _TOKEN = re.compile(
     rf"<(?:(?P<end>/?)(?P<tag>[a-zA-Z][^{_SPACE}/>]*+)(?P<attributes>(?:[{_SPACE}/]++|{_ATTRIBUTE})*+)>?"
-    # Outlook shows what is inside a conditional comment, so only its opening is skipped.
-    r"|!--\[if[^>]*+>(?:-->)?|!--(?:-?>|.*?(?:--!?>|\Z))|[!?/][^>]*+>?)",
+    # Outlook shows what is inside a conditional comment, so only its opening and Office's settings are skipped.
+    r"|!--\[if[^>]*+>(?:-->|\s*+<(?:noscript>\s*+<)?xml>(?:[\s\d]|<[^<>]*+>(?<!</xml>)(?<!-->))*+</xml>)?"
+    r"|!--(?:-?>|.*?(?:--!?>|\Z))|[!?/][^>]*+>?)",
     re.DOTALL,
 )
 _RAW_END = {
     tag: re.compile(rf"</{tag}[{_SPACE}/>]|\Z" if tag != "plaintext" else r"\Z", re.IGNORECASE)
-    for tag in ("script", "style", "title", "textarea", "xmp", "plaintext", "xml")
+    for tag in ("script", "style", "title", "textarea", "xmp", "plaintext")
 }
 _NOTABLE = re.compile(r"src|background|poster|data|href|url|[\s/\"']on|alt|value|equiv|\\|&", re.IGNORECASE)
 _CSS_SOURCE = re.compile(r"""(?:url\(|@import\s*+(?=["']))[\s"']*+([^\s"')]++)""", re.IGNORECASE)
@@ -86,7 +88,7 @@ def read(source: str) -> Page:
             reader.open(tag, _parsed(attributes))
         if tag == "style" and not closes:
             reader.style(text)
-        elif text and (closes or tag not in ("script", "xml")):
+        elif text and (closes or tag != "script"):
             reader.say(_WHITESPACE.sub(" ", _unescaped(text)))
     return reader.finish()
 

@@ -4,7 +4,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from uuid import UUID
 
-from approvals.inspection import content, previews, sentence
+from approvals.inspection import content, history, previews, sentence
 from approvals.inspection.findings import SERIOUS, Finding
 from approvals.lifecycle import store
 from approvals.lifecycle.case import Case
@@ -25,9 +25,14 @@ def of_many(cases: Collection[Case]) -> dict[UUID, Review]:
     """In a fixed number of statements, apart from those of the types' own `preview` functions."""
     store.fetch_content(cases)
     shown = {case: previews.of(case) for case in cases}
-    reviews = {}
-    for case, preview in shown.items():
-        found = [*content.findings(case.proposal, preview)]
-        found.sort(key=lambda finding: list(SERIOUS).index(finding.code))
-        reviews[case.id] = Review(sentence.of(case, preview), preview, found)
-    return reviews
+    found = {case: list(content.findings(case.proposal, preview)) for case, preview in shown.items()}
+    for case, finding in history.findings(shown):
+        found[case].append(finding)
+    return {
+        case.id: Review(sentence.of(case, preview), preview, sorted(found[case], key=_rank))
+        for case, preview in shown.items()
+    }
+
+
+def _rank(finding: Finding) -> int:
+    return list(SERIOUS).index(finding.code)

@@ -379,6 +379,31 @@ class Migration(migrations.Migration):
                 ],
             },
         ),
+        migrations.CreateModel(
+            name="Sighting",
+            fields=[
+                (
+                    "pk",
+                    models.CompositePrimaryKey(
+                        "proposal", "tag", blank=True, editable=False, primary_key=True, serialize=False
+                    ),
+                ),
+                ("tag", models.CharField(max_length=32)),
+                ("created_at", models.BigIntegerField()),
+                (
+                    "proposal",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="+",
+                        to="approvals.proposal",
+                    ),
+                ),
+            ],
+            options={
+                "indexes": [models.Index(fields=["tag", "created_at"], name="sighting_of_tag")],
+            },
+        ),
         migrations.AddIndex(
             model_name="proposal",
             index=models.Index(fields=["created_at", "id"], name="proposal_newest"),

@@ -1,0 +1,47 @@
+"""Comparing what two texts say, whatever their case, spacing and punctuation."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+
+import regex
+
+_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Line_Break=SA}"
+_WORD = regex.compile(rf"[{_UNSPACED}]|[\w--[_\p{{Default_Ignorable_Code_Point}}{_UNSPACED}]]+", regex.V1)
+_BLOCK = re.compile(r".{1,200000}+\S*+", re.DOTALL)
+_ENOUGH_WORDS = 4
+_EXCERPT = 160
+
+
+def words(text: str) -> list[str]:
+    """In a script without spaces, each character counts as one."""
+    return _WORD.findall(unicodedata.normalize("NFKC", text).casefold())
+
+
+def surplus(text: str, others: Iterable[str]) -> str:
+    """A passage of `text`, if it has a figure or several words that none of the others has."""
+    said = _chunks(" ".join(others))
+    unmatched = [chunk for chunk in _chunks(text) if chunk not in said]
+    known = set(words(" ".join(said))) if unmatched else set()
+    extra: dict[str, str] = {}
+    for chunk in unmatched:
+        extra |= {word: chunk for word in words(chunk) if word not in known and word not in extra}
+        if len(extra) >= _ENOUGH_WORDS or any(character.isdigit() for word in extra for character in word):
+            return _passage(text, next(iter(extra.values())))
+    return ""
+
+
+def _chunks(text: str) -> dict[str, None]:
+    """What stands between spaces, once each. Splitting a whole large text would take ten times its size."""
+    found: dict[str, None] = {}
+    for block in _BLOCK.finditer(text):
+        found.update(dict.fromkeys(block[0].split()))
+    return found
+
+
+def _passage(text: str, chunk: str) -> str:
+    at = f" {text} ".replace("\n", " ").find(f" {chunk} ")
+    at = text.find(chunk) if at < 0 else at
+    line = text[at : at + 4 * _EXCERPT].partition("\n")[0]
+    passage = " ".join(line.split())
+    return passage if len(passage) <= _EXCERPT else f"{passage[:_EXCERPT]}…"
