@@ -8,14 +8,10 @@ from django.db import transaction
 from adapters import jsontext
 from approvals import clock, keys, sql
 from approvals.actors import Actor
+from approvals.audit.verifier.history import SCHEME, text_sha256
 from approvals.models import AuditEvent
 
-SCHEME = "exactsend-event/1"
-
-
-def text_sha256(text: str) -> str:
-    """What an event keeps of text that may later be erased."""
-    return keys.sha256(text.encode()) if text else ""
+__all__ = ["append", "build", "text_sha256"]
 
 
 def build(

@@ -1,0 +1,100 @@
+"""Checkpoints kept outside the database: the latest under a fixed name, and each day's first for good."""
+
+import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from django.conf import settings
+from django.core.files.base import ContentFile
+from django.core.files.storage import FileSystemStorage, Storage, storages
+from django.core.signals import setting_changed
+from django.dispatch import receiver
+
+from approvals import clock, conf
+from approvals.audit.verifier import Invalid
+from approvals.audit.verifier.notes import Checkpoint
+
+LATEST, _SPARE, _ARCHIVE = "latest.checkpoint", "spare.checkpoint", "archive"
+
+
+class _HomeStorage(FileSystemStorage):
+    """Replaces a file in one step that survives a power cut."""
+
+    def _save(self, name: str, content: Any) -> str:
+        path = Path(self.path(name))
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with tempfile.NamedTemporaryFile(dir=self.location, delete=False) as draft:
+            draft.write(content.read())
+            draft.flush()
+            os.fsync(draft.fileno())
+        Path(draft.name).replace(path)
+        return name
+
+
+@cache
+def storage() -> Storage:
+    if entry := getattr(settings, "EXACTSEND_CHECKPOINT_STORAGE", None):
+        return storages.create_storage(entry)
+    return _HomeStorage(conf.home() / "checkpoints", allow_overwrite=True)
+
+
+@receiver(setting_changed)
+def _forget_storage(**_: Any) -> None:
+    storage.cache_clear()
+
+
+def latest() -> str:
+    """The newest checkpoint's note, or "" if there is none. Its signature is not checked."""
+    # A storage that cannot replace a file in one step is always rewriting at most one of the two.
+    for name in (LATEST, _SPARE, LATEST):
+        with suppress(Invalid):
+            Checkpoint.parse(note := _read(name))
+            return note
+    return ""
+
+
+def publish(note: str) -> None:
+    """The caller holds the log's lock."""
+    if not storage().exists(daily := f"{_ARCHIVE}/{clock.iso(clock.estimate())[:10]}.checkpoint"):
+        _write(daily, note)
+    if not isinstance(storage(), _HomeStorage):
+        _write(_SPARE, note)
+    _write(LATEST, note)
+
+
+def archive(label: str, note: str) -> None:
+    _write(f"{_ARCHIVE}/{label}.checkpoint", note)
+
+
+def archived() -> Iterator[tuple[str, str]]:
+    """Each kept checkpoint's name and note."""
+    try:
+        names = storage().listdir(_ARCHIVE)[1]
+    except FileNotFoundError:
+        names = []
+    for name in sorted(names):
+        # An empty file is one whose writer has only just made it.
+        if name.endswith(".checkpoint") and (note := _read(f"{_ARCHIVE}/{name}")):
+            yield f"{_ARCHIVE}/{name}", note
+
+
+def _read(name: str) -> str:
+    try:
+        with storage().open(name) as file:
+            return str(file.read(), "utf-8", "replace")
+    except FileNotFoundError:
+        return ""
+    except Exception:
+        if storage().exists(name):  # Backends differ in how they report a missing file.
+            raise
+        return ""
+
+
+def _write(name: str, note: str) -> None:
+    if storage().get_available_name(name) != name:
+        storage().delete(name)
+    storage().save(name, ContentFile(note.encode()))

@@ -1,0 +1,16 @@
+from typing import Any
+
+from django.core.management import BaseCommand
+
+from approvals import keys
+from approvals.audit import signing
+
+
+class Command(BaseCommand):
+    help = "Print the public key that checks receipts and checkpoints. After a rotation: one a line, the newest last."
+    requires_system_checks = []
+
+    def handle(self, **_: Any) -> None:
+        keys.keyring().fit()
+        for key in signing.public_keys():
+            self.stdout.write(str(key))
