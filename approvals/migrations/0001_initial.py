@@ -144,6 +144,42 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
+            name="LogHead",
+            fields=[
+                ("id", models.PositiveSmallIntegerField(default=1, primary_key=True, serialize=False)),
+                ("mac", models.CharField(max_length=80)),
+                ("checkpoint", models.TextField()),
+                ("signed_at", models.BigIntegerField()),
+                ("last_event", models.BigIntegerField(default=0)),
+                ("gaps", models.JSONField(default=list)),
+            ],
+            options={
+                "abstract": False,
+            },
+        ),
+        migrations.CreateModel(
+            name="LogRun",
+            fields=[
+                ("first_event", models.BigIntegerField(primary_key=True, serialize=False)),
+                ("first_leaf", models.BigIntegerField(unique=True)),
+                ("length", models.BigIntegerField()),
+            ],
+        ),
+        migrations.CreateModel(
+            name="LogTile",
+            fields=[
+                (
+                    "pk",
+                    models.CompositePrimaryKey(
+                        "level", "index", blank=True, editable=False, primary_key=True, serialize=False
+                    ),
+                ),
+                ("level", models.PositiveSmallIntegerField()),
+                ("index", models.BigIntegerField()),
+                ("hashes", models.BinaryField()),
+            ],
+        ),
+        migrations.CreateModel(
             name="Service",
             fields=[
                 ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
@@ -153,6 +189,19 @@ class Migration(migrations.Migration):
             ],
             options={
                 "ordering": ["name"],
+            },
+        ),
+        migrations.CreateModel(
+            name="Verification",
+            fields=[
+                ("id", models.PositiveSmallIntegerField(default=1, primary_key=True, serialize=False)),
+                ("mac", models.CharField(max_length=80)),
+                ("verified_at", models.BigIntegerField(null=True)),
+                ("damage", models.TextField(blank=True)),
+                ("due_at", models.BigIntegerField(default=0)),
+            ],
+            options={
+                "abstract": False,
             },
         ),
         migrations.CreateModel(
