@@ -1,0 +1,1 @@
+"""Telling a service that one of its proposals has changed status, with Standard Webhooks."""
