@@ -27,6 +27,18 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
+            name="Service",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("name", models.CharField(max_length=100, unique=True)),
+                ("created_at", models.BigIntegerField()),
+                ("callback_url", models.URLField(blank=True, max_length=2000)),
+            ],
+            options={
+                "ordering": ["name"],
+            },
+        ),
+        migrations.CreateModel(
             name="Proposal",
             fields=[
                 ("id", models.UUIDField(primary_key=True, serialize=False)),
@@ -116,6 +128,16 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 (
+                    "service",
+                    models.ForeignKey(
+                        db_index=False,
+                        null=True,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="proposals",
+                        to="approvals.service",
+                    ),
+                ),
+                (
                     "type",
                     models.ForeignKey(
                         db_index=False,
@@ -180,18 +202,6 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
-            name="Service",
-            fields=[
-                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
-                ("name", models.CharField(max_length=100, unique=True)),
-                ("created_at", models.BigIntegerField()),
-                ("callback_url", models.URLField(blank=True, max_length=2000)),
-            ],
-            options={
-                "ordering": ["name"],
-            },
-        ),
-        migrations.CreateModel(
             name="Verification",
             fields=[
                 ("id", models.PositiveSmallIntegerField(default=1, primary_key=True, serialize=False)),
@@ -219,6 +229,24 @@ class Migration(migrations.Migration):
             options={
                 "constraints": [models.UniqueConstraint(fields=("subject", "position"), name="event_one_per_position")],
             },
+        ),
+        migrations.CreateModel(
+            name="CallbackReceiver",
+            fields=[
+                (
+                    "service",
+                    models.OneToOneField(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        primary_key=True,
+                        related_name="callback_receiver",
+                        serialize=False,
+                        to="approvals.service",
+                    ),
+                ),
+                ("key_id", models.CharField(max_length=16)),
+                ("salt", models.CharField(max_length=32)),
+                ("quiet_until", models.BigIntegerField(default=0)),
+            ],
         ),
         migrations.CreateModel(
             name="Execution",
@@ -282,17 +310,6 @@ class Migration(migrations.Migration):
                 ),
             ],
         ),
-        migrations.AddField(
-            model_name="proposal",
-            name="service",
-            field=models.ForeignKey(
-                db_index=False,
-                null=True,
-                on_delete=django.db.models.deletion.PROTECT,
-                related_name="proposals",
-                to="approvals.service",
-            ),
-        ),
         migrations.CreateModel(
             name="Token",
             fields=[
@@ -323,6 +340,37 @@ class Migration(migrations.Migration):
                 related_name="proposals",
                 to="approvals.token",
             ),
+        ),
+        migrations.CreateModel(
+            name="Callback",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("proposal_id", models.UUIDField()),
+                ("status", models.CharField(max_length=20)),
+                ("created_at", models.BigIntegerField(db_index=True)),
+                ("body", models.BinaryField()),
+                ("mac", models.CharField(max_length=80)),
+                ("due_at", models.BigIntegerField(null=True)),
+                ("tries", models.PositiveIntegerField(default=0)),
+                ("error", models.CharField(blank=True, max_length=300)),
+                (
+                    "service",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="callbacks",
+                        to="approvals.service",
+                    ),
+                ),
+            ],
+            options={
+                "indexes": [
+                    models.Index(fields=["service", "due_at"], name="callback_due"),
+                    models.Index(
+                        condition=models.Q(("error__gt", "")), fields=["service", "id"], name="callback_failed"
+                    ),
+                ],
+            },
         ),
         migrations.CreateModel(
             name="Attempt",
