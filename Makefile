@@ -20,6 +20,7 @@ lint: $(VENV)/.dev ## Check style, types, imports, migrations and deployment set
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
+	$(BIN)/mypy --config-file client/pyproject.toml --cache-dir .mypy_cache/client
 	$(BIN)/lint-imports
 	$(BIN)/exactsend makemigrations --check --dry-run
 	EXACTSEND_URL=https://approvals.example.com $(BIN)/exactsend check --deploy --fail-level WARNING
@@ -30,16 +31,16 @@ format: $(VENV)/.dev ## Fix what ruff can
 
 requirements: ## Pin the dependencies again, with uv; ARGS=--upgrade moves them forward
 	uv pip compile --quiet --universal --python-version 3.11 --no-annotate --custom-compile-command "make requirements" \
-		--extra dev --output-file requirements.txt pyproject.toml $(ARGS)
+		--extra dev --extra test --output-file requirements.txt pyproject.toml client/pyproject.toml $(ARGS)
 
 $(VENV)/.runtime: pyproject.toml requirements.txt | $(BIN)/pip
 	@echo "Installing exactsend in $(VENV)"
 	@$(INSTALL) --editable .
 	@touch $@
 
-$(VENV)/.dev: pyproject.toml requirements.txt | $(BIN)/pip
+$(VENV)/.dev: pyproject.toml client/pyproject.toml requirements.txt | $(BIN)/pip
 	@echo "Installing exactsend and its test tools in $(VENV)"
-	@$(INSTALL) --editable ".[dev]"
+	@$(INSTALL) --editable ".[dev]" --editable "./client[test]"
 	@touch $@ $(VENV)/.runtime
 
 $(BIN)/pip:

@@ -10,6 +10,7 @@ from urllib.parse import urlsplit
 from django.core.management import CommandError
 
 LOOPBACK = "127.0.0.1"
+BACKLOG = 2048
 # The children of a server that was just killed hold its port for a moment longer.
 PORT_WAIT_SECONDS = 3
 
@@ -43,10 +44,22 @@ def listen(address: Address) -> socket.socket:
     deadline = time.monotonic() + PORT_WAIT_SECONDS
     while True:
         try:
-            return socket.create_server(address, family=family, backlog=2048)
+            return socket.create_server(address, family=family, backlog=BACKLOG)
         except OSError as error:
             if error.errno != errno.EADDRINUSE:
                 raise CommandError(f"cannot listen on {address}: {error.strerror.partition(' (')[0]}.") from None
             if time.monotonic() > deadline:
                 raise CommandError(f"{address} is in use. Stop what holds it, or pick another with --bind.") from None
         time.sleep(0.1)
+
+
+def share(listener: socket.socket, count: int) -> list[socket.socket]:
+    """`count` sockets on the listener's port, among which Linux deals out connections.
+
+    On one socket, whichever process wakes first takes a whole burst of connections, and keeps them while others idle.
+    Sharing starts only after the first was bound, so that a second server still finds the port in use.
+    """
+    listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEPORT, 1)
+    where, family = listener.getsockname(), listener.family
+    others = [socket.create_server(where, family=family, backlog=BACKLOG, reuse_port=True) for _ in range(count - 1)]
+    return [listener, *others]

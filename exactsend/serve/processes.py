@@ -17,15 +17,17 @@ from gunicorn.app.base import BaseApplication
 from gunicorn.glogging import Logger
 
 from exactsend.celery import app
+from exactsend.serve import address
 from exactsend.serve.supervisor import Supervisor
 from exactsend.wsgi import application
 
 
 class WebServer(BaseApplication):  # type: ignore[misc]
-    def __init__(self, listener: socket.socket, options: Namespace) -> None:
+    def __init__(self, listeners: list[socket.socket], options: Namespace) -> None:
         self.options = {
-            "bind": f"fd://{listener.detach()}",
-            "workers": options.web_processes,
+            "bind": [f"fd://{listener.detach()}" for listener in listeners],
+            "workers": len(listeners),
+            "pre_fork": _give_one_listener,
             "worker_class": "gthread",
             "threads": options.web_threads,
             "graceful_timeout": options.grace,
@@ -42,6 +44,11 @@ class WebServer(BaseApplication):  # type: ignore[misc]
 
     def load(self) -> Any:
         return application
+
+
+def _give_one_listener(arbiter: Any, worker: Any) -> None:
+    taken = [sibling.sockets[0] for sibling in arbiter.WORKERS.values()]
+    worker.sockets = [min(worker.sockets, key=taken.count)]
 
 
 class QuietLogger(Logger):  # type: ignore[misc]
@@ -78,19 +85,25 @@ def preload() -> None:
 
 
 def supervise(listener: socket.socket, options: Namespace, extra_jobs: Mapping[str, Callable[[], None]]) -> int:
+    listeners = address.share(listener, options.web_processes)
+
+    def close_listeners() -> None:
+        for each in listeners:
+            each.close()
+
     def without_listener(job: Callable[[], None]) -> None:
-        listener.close()
+        close_listeners()
         job()
 
     background = {**extra_jobs, "worker": run_worker, "beat": run_beat}
     jobs: dict[str, Callable[[], None]] = {name: partial(without_listener, job) for name, job in background.items()}
-    jobs["web"] = lambda: WebServer(listener, options).run()
+    jobs["web"] = lambda: WebServer(listeners, options).run()
 
     preload()
     supervisor = Supervisor(jobs, grace=options.grace)
     try:
         supervisor.run()
     finally:
-        listener.close()
+        close_listeners()
         in_time = supervisor.stop()
     return 0 if in_time else 1

@@ -1,7 +1,6 @@
 """The `exactsend` command, when things are wrong or not yet set up."""
 
 import shutil
-import socket
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -40,12 +39,6 @@ def test_an_address_may_be_typed_in_any_usual_way(typed):
 @pytest.mark.parametrize("typed", ["localhost", "127.0.0.1:99999", "::1:80"])
 def test_an_unusable_address_is_explained(embedded, typed):
     assert "is not HOST:PORT" in failure(embedded, "serve", "--bind", typed)
-
-
-def test_a_port_in_use_is_named(embedded):
-    with socket.create_server(("127.0.0.1", 0)) as taken:
-        port = taken.getsockname()[1]
-        assert f"127.0.0.1:{port} is in use" in failure(embedded, "serve", "--bind", port)
 
 
 def test_an_unreachable_database_is_named_without_its_password(embedded):

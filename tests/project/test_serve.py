@@ -8,7 +8,7 @@ import threading
 import pytest
 
 from tests.backends import NotInstalled, Postgres, Redis
-from tests.servers import Installation, eventually, is_running, unavailable
+from tests.servers import Caller, Installation, eventually, is_running, unavailable
 
 SECRET = "sk_live_do_not_log"
 ACTIONS = """
@@ -75,6 +75,12 @@ def test_a_stop_lets_a_send_in_flight_finish(installation, endpoint, number):
 
 def test_children_are_restarted_and_none_outlives_a_killed_supervisor(installation, endpoint):
     agent, ada = open_for_business(installation, endpoint)
+    assert "is in use" in installation.run("serve", "--bind", installation.port, check=False).stderr
+    for gunicorn_worker in installation.child("web").children():
+        gunicorn_worker.kill()
+        eventually(lambda: not is_running(gunicorn_worker))  # noqa: B023
+    assert all(Caller(installation.url).get("/healthz").ok for _ in range(20))
+
     first = installation.family()[1:]
     for name in ("web", "worker", "beat"):
         installation.child(name).kill()
