@@ -19,7 +19,7 @@ def json_body(request: HttpRequest, *, optional: bool = False) -> Any:
         if optional:
             return {}
         raise Refusal("invalid-json", "The request has no body. Send a JSON object.")
-    media_type = (request.content_type or "").lower()
+    media_type = request.META.get("CONTENT_TYPE", "").partition(";")[0].strip().lower()
     if media_type != "application/json" and not media_type.endswith("+json"):
         raise Refusal("unsupported-media-type", "Send the header Content-Type: application/json.", path="Content-Type")
     try:
