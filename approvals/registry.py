@@ -11,6 +11,7 @@ from django.core.exceptions import ImproperlyConfigured
 
 from adapters import jsontext
 from adapters.base import Action, Adapter
+from approvals.audit.roles import AUDITOR
 from approvals.clock import MILLISECOND, ms
 from approvals.quorum import Quorum
 
@@ -170,7 +171,9 @@ def _span(value: object) -> bool:
 def _roles(value: object) -> bool:
     if not isinstance(value, list | tuple | set | frozenset) or not value:
         return False
-    return all(isinstance(role, str) and role == role.strip() and 0 < len(role) <= 150 for role in value)
+    return AUDITOR not in value and all(
+        isinstance(role, str) and role == role.strip() and 0 < len(role) <= 150 for role in value
+    )
 
 
 def _direct(value: object) -> bool:
@@ -187,7 +190,7 @@ _RULES: dict[str, _Rule] = {
     "reversible": _FLAG,
     "ttl": _SPAN,
     "max_window": _SPAN,
-    "approver_roles": (_roles, "must be a list of one or more group names"),
+    "approver_roles": (_roles, f"must be a list of one or more group names, other than {AUDITOR!r}"),
     "description": (lambda value: isinstance(value, str), "must be text"),
     "max_batch": (_count, "must be a positive whole number"),
     "amount": (lambda value: value is None or callable(value), "must be a function"),

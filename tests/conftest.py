@@ -1,4 +1,5 @@
 import gc
+import shutil
 
 import pytest
 from django.core.management.color import no_style
@@ -6,7 +7,7 @@ from django.db import connection, transaction
 from django.test import TransactionTestCase
 
 from approvals import clock as clocks
-from approvals import registry, triggers
+from approvals import conf, registry, triggers
 from approvals.lifecycle import dispatch, quotas
 from exactsend.testing.clock import PinnedClock
 from exactsend.testing.http import FakeHttp
@@ -40,9 +41,11 @@ def django_db_setup(django_db_setup):
 
 
 @pytest.fixture(autouse=True)
-def _own_definitions():
-    before = dict(registry.definitions)
+def _own_process_state():
+    before, home = dict(registry.definitions), conf.home()
     yield
+    # An emptied database would be behind them, which halts sending.
+    shutil.rmtree(home / "checkpoints", ignore_errors=True)
     registry.definitions.clear()
     registry.definitions.update(before)
     quotas._last_counts.clear()

@@ -19,7 +19,7 @@ _MOST_WAITS = 20
 
 def execute_now(proposal_id: UUID, *, actor: Actor) -> Case:
     """Start the first attempt without waiting for a worker. Raises the executor's refusal."""
-    case = access.get(proposal_id, actor)
+    case = access.get_to_change(proposal_id, actor)
     if case.execution:
         raise guards.consumed()
     result = execute.attempt(case, actor=actor)
@@ -30,7 +30,7 @@ def execute_now(proposal_id: UUID, *, actor: Actor) -> Case:
 
 def reconcile_now(proposal_id: UUID, *, actor: Actor) -> Case:
     """Recover and verify without waiting for the back-off. It only reads."""
-    access.get(proposal_id, actor)
+    access.get_to_change(proposal_id, actor)
     with store.locked([proposal_id]) as cases:
         case = cases[proposal_id]
     if case.status == Status.OUTCOME_UNKNOWN:

@@ -11,6 +11,7 @@ from django.db import connection, connections, transaction
 
 from adapters.base import Action, ActionDenied, Adapter, CannotTell, InvalidDraft, NotSent, Refused
 from adapters.transactional import Transactional
+from adapters.wire import redact
 from approvals import registry
 from approvals.errors import Refusal
 from approvals.lifecycle import store
@@ -119,9 +120,5 @@ def describe(error: BaseException, adapter: Adapter, secrets: Iterable[str] = ()
 
 def scrub(text: object, adapter: Adapter, secrets: Iterable[str] = ()) -> str:
     """Text from a provider or a hook, made fit to store and show."""
-    clean = str(text)
-    # A header's value is often quoted without its scheme, as in "bad token sk_…".
-    known = {part for secret in (*adapter.secrets(), *secrets) for part in (secret, secret.rpartition(" ")[2]) if part}
-    for secret in sorted(known, key=len, reverse=True):
-        clean = clean.replace(secret, "[secret]")
+    clean = redact(str(text), [*adapter.secrets(), *secrets])
     return clean[:_LONGEST_MESSAGE].encode(errors="backslashreplace").decode().replace("\0", "\\x00")

@@ -65,7 +65,7 @@ def propose_many(submissions: Sequence[Submission], *, actor: Actor, leasing: bo
     """Each submission has its own result. Unless the caller is `leasing` them, workers take the direct runs."""
     if len(submissions) > registry.MAX_BATCH:
         raise Refusal("too-large", f"One call takes at most {registry.MAX_BATCH} proposals.")
-    hashed = [_key_sha256(submission, actor) for submission in submissions]
+    hashed = ["" if each.key is None else key_sha256(each.key, actor) for each in submissions]
     results: dict[int, Proposed | Refusal] = {}
 
     def answer_replays() -> bool:
@@ -101,10 +101,8 @@ def _verify_again(replay: Proposed) -> None:
     replay.case = verify.verify(replay.case, replayed=True)
 
 
-def _key_sha256(submission: Submission, actor: Actor) -> str:
-    if submission.key is None:
-        return ""
-    return keys.sha256(f"{actor.scope} {submission.key}".encode(errors="surrogatepass"))
+def key_sha256(key: str, actor: Actor) -> str:
+    return keys.sha256(f"{actor.scope} {key}".encode(errors="surrogatepass"))
 
 
 @Prepared
@@ -205,7 +203,7 @@ def _new_id() -> UUID:
     return UUID(int=milliseconds << 80 | 7 << 76 | (rest * 4096 // 1_000_000) << 64 | 2 << 62 | secrets.randbits(62))
 
 
-def _prepare(submission: Submission, key_sha256: str, actor: Actor, row: ActionType, now: int) -> _Ready:
+def _prepare(submission: Submission, hashed_key: str, actor: Actor, row: ActionType, now: int) -> _Ready:
     given, definition, proposal_id = submission.fields, registry.definitions[row.name.lower()], _new_id()
     target, draft = fields.text(given.get("target"), "target", required=True), fields.draft(given.get("draft"))
     bounds = window.parse(given.get("window"), now=now, widest=clock.ms(definition.max_window))
@@ -223,7 +221,7 @@ def _prepare(submission: Submission, key_sha256: str, actor: Actor, row: ActionT
         requested_by=requested_by,
         requester_id=requester_id,
         follows=follows,
-        key_sha256=key_sha256 or None,
+        key_sha256=hashed_key or None,
         request_sha256=_request_sha256(row.name, target, draft),
         reason=fields.text(given.get("reason"), "reason"),
         context_text=context_text,

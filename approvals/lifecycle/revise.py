@@ -26,7 +26,7 @@ class Revised:
 def revise(proposal_id: UUID, changes: Any, *, actor: Actor, seen_digest: str | None = None) -> Revised:
     """`changes` holds any of `FIELDS`. A person passes the digest of the revision that they were editing."""
     while True:
-        seen = access.get(proposal_id, actor)
+        seen = access.get_to_change(proposal_id, actor)
         if seen_digest is not None and seen_digest != seen.revision.digest:
             raise stale(seen)
         upkeep.catch_up(seen)  # On this copy only, to refuse before the work of rendering.

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from approvals import quorum
+from approvals.audit.roles import AUDITOR
 from approvals.lifecycle import policy
 from approvals.lifecycle.case import Case
 from approvals.models import Approval, Decision
@@ -35,7 +36,12 @@ def good(case: Case) -> list[Approval]:
 
 def present_roles(case: Case, vote: Approval) -> frozenset[str]:
     allowed = policy.since(case.type, vote.policy_version, case.policy).approver_roles
-    return allowed.intersection(vote.roles, case.roles.get(vote.user_id, ()))
+    return allowed.intersection(vote.roles, voting_roles(case, vote.user_id))
+
+
+def voting_roles(case: Case, user_id: object) -> frozenset[str]:
+    roles = case.roles.get(user_id, frozenset())
+    return frozenset() if AUDITOR in roles else roles
 
 
 def _authorised(case: Case, vote: Approval) -> bool:

@@ -4,7 +4,7 @@ from approvals.models import Attention, Status
 
 S = Status
 
-# OUTCOME_UNKNOWN follows an unsent status only after a restore, when the database cannot know what was sent.
+# OUTCOME_UNKNOWN follows an unsent or a closed status only after a restore, when the database cannot know what was sent.
 _ENDS = {S.REJECTED, S.CANCELED, S.EXPIRED, S.FAILED, S.OUTCOME_UNKNOWN}
 
 ALLOWED: dict[str, set[Status]] = {
@@ -17,10 +17,10 @@ ALLOWED: dict[str, set[Status]] = {
     S.VERIFICATION_FAILED: {S.EXECUTED, S.FAILED},
     # These two swap only when a person corrects the record after a late result.
     S.EXECUTED: {S.VERIFICATION_FAILED, S.FAILED},
-    S.FAILED: {S.EXECUTED},
-    S.REJECTED: set(),
-    S.CANCELED: set(),
-    S.EXPIRED: set(),
+    S.FAILED: {S.EXECUTED, S.OUTCOME_UNKNOWN},
+    S.REJECTED: {S.OUTCOME_UNKNOWN},
+    S.CANCELED: {S.OUTCOME_UNKNOWN},
+    S.EXPIRED: {S.OUTCOME_UNKNOWN},
 }
 
 ATTENTION: dict[str, Attention] = {

@@ -13,10 +13,15 @@ logger = logging.getLogger(__name__)
 _QUIET_SECONDS = 0.015
 
 
-class _Bell:
-    """Publishes from a thread of its own, so that a broker that is down or silent never holds up a click."""
+class Bell:
+    """Publishes a task from a thread of its own, so that a broker that is down or silent never holds up a click."""
 
-    def __init__(self) -> None:
+    def __init__(self, task: str) -> None:
+        self._task = task
+        self._reset()
+        os.register_at_fork(after_in_child=self._reset)
+
+    def _reset(self) -> None:
         self._rung = threading.Event()
         self._started = threading.Lock()
 
@@ -29,15 +34,14 @@ class _Bell:
         while self._rung.wait():
             self._rung.clear()
             try:
-                current_app.send_task("approvals.dispatch", retry=False, ignore_result=True)
+                current_app.send_task(self._task, retry=False, ignore_result=True)
             except Exception as error:
                 logger.warning("Could not wake a worker (%s). The sweep will find the work.", type(error).__name__)
                 time.sleep(1)
             time.sleep(_QUIET_SECONDS)
 
 
-_bell = _Bell()
-os.register_at_fork(after_in_child=_bell.__init__)  # type: ignore[misc]
+_bell = Bell("approvals.dispatch")
 
 
 def workers() -> None:
