@@ -7,9 +7,11 @@ from typing import Any, cast
 
 from django.contrib import admin
 from django.contrib.auth.base_user import AbstractBaseUser
+from django.core import signing
 from django.db import transaction
-from django.http import HttpRequest, HttpResponse, HttpResponseBase
+from django.http import HttpRequest, HttpResponse, HttpResponseBase, HttpResponseRedirect
 from django.shortcuts import render
+from django.utils.http import urlencode
 
 from approvals.actors import Actor
 from approvals.errors import Refusal
@@ -21,6 +23,7 @@ POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; frame-src 'self'; "
     "base-uri 'none'; frame-ancestors 'none'"
 )
+_NOTICE_SECONDS = 60
 
 
 @dataclass(frozen=True)
@@ -60,6 +63,18 @@ def page(view: View, site: admin.AdminSite = admin.site) -> View:
 def refused(request: HttpRequest, refusal: Refusal | None, template: str, context: dict[str, Any]) -> HttpResponse:
     """A page with the refusal, if there is one, at its top and as its status."""
     return render(request, template, {**context, "refusal": refusal}, status=refusal.status if refusal else 200)
+
+
+def done(url: str, notice: str) -> HttpResponse:
+    """Redirect with a notice. It travels signed in the address, so none piles up in a cookie or a session."""
+    return HttpResponseRedirect(f"{url}?{urlencode({'done': signing.dumps(notice, salt=__name__)})}")
+
+
+def notice(request: HttpRequest) -> str:
+    try:
+        return str(signing.loads(request.GET.get("done", ""), salt=__name__, max_age=_NOTICE_SECONDS))
+    except signing.BadSignature:
+        return ""
 
 
 def content_security_policy(get_response: View) -> View:

@@ -4,13 +4,26 @@ from django.contrib import admin
 from django.http import HttpRequest
 from django.urls import URLPattern, path
 
-from approvals.console import frame, review, zones
+from approvals.console import batch, editing, frame, queue, review, revisions, settling, zones
 from approvals.models import Proposal
 
+_ONE = "<uuid:proposal_id>"
+_REVISION = f"{_ONE}/revisions/<int:number>"
 ROUTES: dict[str, tuple[str, frame.View]] = {
-    "changelist": ("", review.queue),
-    "change": ("<uuid:proposal_id>/change/", review.review),
+    "change": (f"{_ONE}/change/", review.review),
+    **{tab.name: ("" if tab.name == "changelist" else f"{tab.name}/", tab.view) for tab in queue.TABS},
+    "batch": ("batch/", batch.batch),
     "zone": ("zone/", zones.choose),
+    "edit": (f"{_ONE}/edit/", editing.edit),
+    "again": (f"{_ONE}/again/", editing.start_again),
+    "cancel": (f"{_ONE}/cancel/", settling.cancel),
+    "check": (f"{_ONE}/check/", settling.check_again),
+    "resolve": (f"{_ONE}/resolve/", settling.record_finding),
+    "dismiss": (f"{_ONE}/dismiss/", settling.dismiss),
+    "receipt": (f"{_ONE}/receipt/", revisions.receipt),
+    "revision": (f"{_REVISION}/", revisions.page),
+    "payload": (f"{_REVISION}/payload/", revisions.payload),
+    "attachment": (f"{_REVISION}/attachments/<int:index>/", revisions.attachment),
 }
 
 

@@ -1,34 +1,96 @@
-"""The review page and the decision that it posts."""
+"""The review page, and the decision that it posts."""
 
+from typing import Any
 from uuid import UUID
 
-from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
-from django.shortcuts import render
+from django.http import HttpRequest, HttpResponse, HttpResponseBase, HttpResponseRedirect
+from django.urls import reverse
 
-from approvals.console import frame
+from approvals.console import frame, history, listing, offers, showing, standing, stream, viewer
 from approvals.errors import Refusal
-from approvals.lifecycle import access, decide
-from approvals.models import Decision
+from approvals.inspection import diffs, previews
+from approvals.inspection import review as inspection
+from approvals.lifecycle import decide
+from approvals.lifecycle.case import Case
+from approvals.models import Attempt, Decision, Proposal, Revision
+
+_DECISIONS = {decision.value: decision for decision in Decision}
+_LOOK_AHEAD = 50
+_MOST_ATTEMPTS = 50
 
 
-def review(request: HttpRequest, proposal_id: UUID) -> HttpResponse:
-    actor, refusal = frame.actor(request), None
-    if request.method == "POST":
-        try:
-            if (decision := request.POST.get("decision")) not in Decision.values:
-                raise Refusal("invalid-field", "Choose approve, reject or request changes.", path="decision")
-            ballot = decide.Ballot(proposal_id, request.POST.get("digest", ""), request.POST.get("assertion") or None)
-            decide.decide(ballot, Decision(decision), actor=actor, comment=request.POST.get("comment", ""))
-            return HttpResponseRedirect(request.path)
-        except Refusal as error:
-            if error.code == "role-not-allowed":
-                raise
-            refusal = error
-    case = access.get(proposal_id, actor)
-    context = {"case": case, "title": case.type.name, "text": bytes(case.revision.payload).decode(errors="replace")}
-    return frame.refused(request, refusal, "approvals/review.html", context)
+def review(request: HttpRequest, proposal_id: UUID) -> HttpResponseBase:
+    if request.method != "POST":
+        return page(request, proposal_id)
+    # Every approval comes this way, so nothing is loaded or rendered beyond the decision itself.
+    posted = request.POST
+    try:
+        ballot = decide.Ballot(proposal_id, posted.get("digest", ""), posted.get("assertion") or None)
+        decided = decide.decide(
+            ballot, decision(request), actor=frame.actor(request), comment=posted.get("comment", "")
+        )
+    except Refusal as refusal:
+        return page(request, proposal_id, refusal)
+    if request.GET.get("then") == "next":
+        return _to_next(request, decided.case)
+    return HttpResponseRedirect(request.path)
 
 
-def queue(request: HttpRequest) -> HttpResponse:
-    rows = access.proposals_of(frame.actor(request)).filter(status="pending").order_by("closes_at")[:50]
-    return render(request, "approvals/queue.html", {"title": "Waiting for me", "rows": rows})
+def decision(request: HttpRequest) -> Decision:
+    if chosen := _DECISIONS.get(request.POST.get("decision", "")):
+        return chosen
+    raise Refusal("invalid-field", "Choose approve, reject or request changes.", path="decision")
+
+
+def _to_next(request: HttpRequest, done: Case) -> HttpResponse:
+    me = viewer.of(request)
+    ahead = showing.cases([each for _, each in listing.waiting(me).places(_LOOK_AHEAD)], me.actor)
+    notice = f"Your decision on {done.type.name} is recorded."
+    if following := next((case for case in ahead if not offers.against_approving(case, me.actor)), None):
+        return frame.done(showing.url(following.id), f"{notice} This is the next request.")
+    return frame.done(reverse("admin:approvals_proposal_changelist"), notice)
+
+
+def page(request: HttpRequest, proposal_id: UUID, refusal: Refusal | None = None) -> HttpResponseBase:
+    actor = frame.actor(request)
+    try:
+        case = showing.case(proposal_id, actor)
+    except Refusal as unknown:
+        raise refusal or unknown from None
+    seen = inspection.of(case)
+    trusted = case.content_intact
+    offered = offers.of(case, actor, trusted=trusted)
+    context = {
+        "title": case.type.name,
+        "case": case,
+        "seen": seen,
+        "trusted": trusted,
+        "offers": offered,
+        "envelope": previews.envelope_fields(case.envelope) if case.intact else [],
+        "timeline": standing.timeline(case, with_my_vote=offered.approve),
+        "lapses_at": case.now + case.policy.ttl,
+        "votes": standing.votes(case),
+        "seats": standing.open_seats(case),
+        "history": history.of(case),
+        "earlier": range(1, case.revision.number),
+        "diff": changes(case.revision) if trusted else None,
+        **_outcome(case, offered),
+    }
+    return stream.page(request, refusal, "approvals/review.html", context)
+
+
+def changes(revision: Revision) -> diffs.Diff | None:
+    earlier = Revision.objects.defer("draft").filter(proposal=revision.proposal_id, number=revision.number - 1)
+    before = earlier.first() if revision.number > 1 else None
+    return before and diffs.between(before, revision)
+
+
+def _outcome(case: Case, offered: offers.Offers) -> dict[str, Any]:
+    found: dict[str, Any] = {}
+    if case.execution:
+        found["attempts"] = list(Attempt.objects.filter(proposal=case.id).order_by("-number")[:_MOST_ATTEMPTS])[::-1]
+        if case.proposal.attention and case.definition and case.intact:
+            found["where_to_look"] = case.definition.adapter.where_to_look(case.key, case.envelope)
+    if offered.start_again:
+        found["successor"] = Proposal.objects.filter(follows=case.id).values_list("id", flat=True).first()
+    return found

@@ -1,17 +1,30 @@
 """What the console's templates need: `{% load console %}`."""
 
-from typing import Any
+from typing import Any, cast
 
 from django import template
 from django.template import Context
 from django.utils.html import format_html
 
 from adapters import currencies
-from approvals import clock
-from approvals.console import frame, zones
+from approvals import clock, health
+from approvals.audit import status as audit_status
+from approvals.console import frame, queue, showing, standing, zones
+from approvals.console.stream import Stream
+from approvals.inspection import findings, marks
+from approvals.lifecycle import cancel
+from approvals.lifecycle.case import Case
 
 register = template.Library()
 register.filter("money", currencies.money)
+register.filter("marked", marks.html)
+register.filter("spelled", marks.plain)
+register.filter("brief", findings.brief)
+register.filter(cancel.can_still_stop)
+register.filter(standing.is_urgent)
+register.filter(standing.seats_needed)
+register.filter(standing.status_words)
+register.filter(standing.tone)
 
 _UNITS = (("day", 86_400_000), ("hour", 3_600_000), ("minute", 60_000), ("second", 1000))
 
@@ -44,16 +57,55 @@ def since(moment: int, now: int) -> str:
     return "just now" if abs(moment - now) < 1000 else f"in {rough}" if moment > now else f"{rough} ago"
 
 
+def _stream(context: Context) -> Stream:
+    return cast(Stream, context["stream"])
+
+
+@register.filter
+def review_url(case: Case) -> str:
+    return showing.url(case.id)
+
+
+@register.filter
+def status_badge(case: Case) -> str:
+    return format_html('<span class="badge {}">{}</span>', standing.tone(case), standing.status_words(case))
+
+
+@register.filter
+def hides_characters(text: str | None) -> bool:
+    return marks.plain(text) != str(text).replace("\r\n", "\n")
+
+
+@register.simple_tag(takes_context=True)
+def whole(context: Context, text: str) -> str:
+    """Like `marked`, for text of any length."""
+    return _stream(context).text(text)
+
+
+@register.simple_tag(takes_context=True)
+def exact_bytes(context: Context, payload: bytes) -> str:
+    return _stream(context).exact(payload)
+
+
+@register.simple_tag(takes_context=True)
+def attribute(context: Context, text: str) -> str:
+    return _stream(context).attribute(text)
+
+
 @register.simple_tag(takes_context=True)
 def console_frame(context: Context) -> dict[str, Any]:
     request = context.get("request")
     if request is None:
         return {}
+    shared: dict[str, Any] = {"zone": str(zones.of(request))}
     user = getattr(request, "user", None)
-    inside = bool(user and user.is_active and user.is_staff)
-    return {
-        "inside": inside,
-        "zone": str(zones.of(request)),
-        "follows_browser": inside and request.method == "GET" and zones.CHOSEN not in request.COOKIES,
-        "menu": [entry for entry in frame.menu if entry.when(request)] if inside else [],
+    if not (user and user.is_active and user.is_staff):
+        return shared
+    return shared | {
+        "inside": True,
+        "follows_browser": request.method == "GET" and zones.CHOSEN not in request.COOKIES,
+        "tabs": queue.tabs(request),
+        "menu": [entry for entry in frame.menu if entry.when(request)],
+        "banners": filter(None, [audit_status.current().alarm, health.stalled()]),
+        "notice": frame.notice(request),
     }

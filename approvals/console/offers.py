@@ -1,0 +1,64 @@
+"""What the review page offers a person. It only spares them a refusal: the lifecycle checks everything again."""
+
+from dataclasses import dataclass
+
+from approvals.actors import Actor
+from approvals.errors import Refusal
+from approvals.lifecycle import access, cancel, decide, guards, resolve, revise, verify
+from approvals.lifecycle.case import Case
+from approvals.models import Decision, Status
+from approvals.models.proposals import UNSENT
+
+
+@dataclass(frozen=True)
+class Offers:
+    voted: bool
+    why_not: Refusal | None
+    approve: bool
+    reject: bool
+    request_changes: bool
+    edit: bool
+    cancel: bool
+    check: bool
+    findings: tuple[Status, ...]
+    dismiss: bool
+    start_again: bool
+
+
+def of(case: Case, actor: Actor, *, trusted: bool) -> Offers:
+    """`trusted` is whether the content on the page is what the digest covers."""
+    decides = access.against_deciding(case, actor) is None
+    voted = _has_voted(case, actor)
+    why_not = decide.against_voting(case, Decision.APPROVE, actor)
+    can_recover = case.status == Status.OUTCOME_UNKNOWN and case.definition and case.definition.adapter.has("recover")
+    return Offers(
+        voted=voted,
+        why_not=why_not,
+        approve=trusted and not (voted or why_not),
+        reject=not decide.against_voting(case, Decision.REJECT, actor),
+        request_changes=not decide.against_voting(case, Decision.REQUEST_CHANGES, actor),
+        edit=trusted and not against_editing(case, actor),
+        cancel=access.is_own(case, actor) and cancel.can_still_stop(case),
+        check=decides and bool(can_recover or verify.applies(case)),
+        findings=resolve.possible_findings(case) if decides else (),
+        dismiss=decides and resolve.can_dismiss(case),
+        start_again=decides and resolve.can_start_again(case),
+    )
+
+
+def against_approving(case: Case, actor: Actor) -> Refusal | None:
+    if _has_voted(case, actor):
+        return Refusal("self-approval", "You have already approved it.")
+    return decide.against_voting(case, Decision.APPROVE, actor)
+
+
+def against_editing(case: Case, actor: Actor) -> Refusal | None:
+    if not access.is_own(case, actor) and (refusal := access.against_deciding(case, actor)):
+        return refusal
+    if case.execution:
+        return guards.consumed()
+    return guards.against_trusting(case) if case.status in UNSENT else revise.closed(case)
+
+
+def _has_voted(case: Case, actor: Actor) -> bool:
+    return case.status in UNSENT and case.intact and decide.has_voted(case, actor)
