@@ -42,7 +42,7 @@ def _narrowed(query: QueryDict, actor: Actor) -> QuerySet[Proposal]:
     if group := _one(query, "group"):
         proposals = proposals.filter(group=group, group__gt="")  # The second is the condition of its index.
     if key := _one(query, "key"):
-        proposals = proposals.filter(key_sha256=propose._key_sha256(propose.Submission(None, key), actor))
+        proposals = proposals.filter(key_sha256=propose.key_sha256(key, actor))
     if after := _one(query, "created_after"):
         proposals = proposals.filter(created_at__gte=_moment(after, "created_after"))
     if before := _one(query, "created_before"):

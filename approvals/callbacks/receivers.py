@@ -14,7 +14,7 @@ from approvals.models import Status
 from approvals.models.callbacks import Callback
 from approvals.signals import changed
 
-bell = wake._Bell()
+bell = wake.Bell("approvals.call_back")
 
 
 @receiver(changed)
