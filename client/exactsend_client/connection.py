@@ -154,7 +154,8 @@ def _base_url(given: str) -> str:
         url = httpx2.URL(given.strip())
     except httpx2.InvalidURL:
         url = httpx2.URL()
-    if url.scheme not in ("http", "https") or not url.host or url.userinfo or url.query or url.fragment:
+    is_address = url.scheme in ("http", "https") and url.host and 0 <= (url.port or 0) < 2**16
+    if not is_address or url.userinfo or url.query or url.fragment:
         # The text is not repeated, because it may hold a password or be the token in the wrong place.
         raise ValueError("The URL must look like https://approvals.example.com, with no password or query.")
     return str(url).rstrip("/").removesuffix("/api/v1")

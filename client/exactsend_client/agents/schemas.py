@@ -126,6 +126,9 @@ def _proposing(name: str, action_type: ActionType, ask_requester: bool) -> Tool:
         **_WINDOW,
         repeat_of=_field("string", "Leave out, unless a reply told you to set it to do the same action once more."),
     )
+    # Several frameworks look for definitions only at the root.
+    if definitions := schema["properties"]["draft"].pop("$defs", None):
+        schema["$defs"] = definitions
     if not ask_requester:
         del schema["properties"]["requested_by"]
     about = f"Propose the action {action_type.name}. {action_type.description}".strip()
@@ -133,15 +136,13 @@ def _proposing(name: str, action_type: ActionType, ask_requester: bool) -> Tool:
     return Tool(name, f"{about}{undo}\n\n{INSTRUCTIONS}", schema, action_type)
 
 
-def _nested(schema: Any, root: str = "#/properties/draft") -> Any:
+def _nested(schema: Any) -> Any:
     """The draft's schema as a part of the tool's: its references start lower, and frameworks know no Decimal."""
     if isinstance(schema, list):
-        return [_nested(item, root) for item in schema]
+        return [_nested(item) for item in schema]
     if not isinstance(schema, dict):
         return float(schema) if isinstance(schema, Decimal) else schema
-    if isinstance(schema.get("$id"), str):
-        root = "#"  # References inside a schema with an id start at that schema.
-    copy = {name: _nested(value, root) for name, value in schema.items() if name != "$schema"}
-    if isinstance(reference := copy.get("$ref"), str) and re.match("#(/|$)", reference):
-        copy["$ref"] = root + reference[1:]
+    copy = {name: _nested(value) for name, value in schema.items() if name not in ("$schema", "$id")}
+    if isinstance(reference := copy.get("$ref"), str):
+        copy["$ref"] = re.sub(r"^#(?!/\$defs/)(?=/|$)", "#/properties/draft", reference)
     return copy

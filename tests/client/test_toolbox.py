@@ -1,0 +1,170 @@
+"""What a model can and cannot bring about with the tools, whatever the framework."""
+
+import json
+import re
+import uuid
+from concurrent.futures import ThreadPoolExecutor
+from datetime import timedelta
+
+import pytest
+from jsonschema import Draft202012Validator
+from msgspec.structs import replace
+
+from approvals.models import Status
+from exactsend_client.agents import Reply, Toolbox, replies, schemas
+from tests.client.stage import DRAFT
+from tests.servers import PATIENCE_SECONDS
+
+
+@pytest.fixture
+def call(client):
+    """Each call has a new toolbox, as after a restart."""
+    tools = {tool.name: tool for tool in Toolbox(client).tools()}
+    return lambda name, **arguments: json.loads(Toolbox(client).call(tools[name], arguments).text)
+
+
+@pytest.fixture
+def order():
+    return uuid.uuid4().hex
+
+
+def test_parallel_and_later_repeats_make_one_action(call, stage, order):
+    def credit(draft):
+        return call("propose_order_credit", target=order, draft=draft)
+
+    with ThreadPoolExecutor(8) as pool:
+        firsts = list(pool.map(credit, [{"amount": 5, "note": "late"}] * 8))
+    later = credit({"note": "late", "amount": 5})
+
+    assert {reply["proposal_id"] for reply in firsts} == {later["proposal_id"]}
+    assert (later["happened"], len(stage.requests_for(order))) == ("yes", 1)
+    assert "made nothing new" in later["about_this_call"]
+
+
+def test_the_same_action_is_done_again_on_purpose_and_once_each_time(call, stage, order):
+    def credit(**more):
+        return call("propose_order_credit", target=order, draft={"amount": 5}, **more)["proposal_id"]
+
+    ids = [credit()]
+    for _ in range(6):
+        ids.append(credit(repeat_of=ids[-1]))
+        assert credit(repeat_of=ids[-2]) == credit() == credit(repeat_of=str(uuid.uuid4())) == ids[-1]
+
+    assert len(set(ids)) == len(stage.requests_for(order)) == 7
+
+
+def test_a_fresh_proposal_follows_one_that_ended_unsent(call, target):
+    first = call("propose_email_send", target=target, draft=DRAFT)
+    ended = call("cancel_proposal", proposal_id=first["proposal_id"])
+    assert (ended["happened"], "repeat_of" in ended["message"]) == ("no", True)
+
+    fresh = call("propose_email_send", target=target, draft=DRAFT, repeat_of=first["proposal_id"])
+
+    assert (fresh["status"], fresh["proposal_id"] != first["proposal_id"]) == ("pending", True)
+
+
+def test_nothing_is_proposed_again_after_an_unknown_outcome(call, stage, order):
+    stage.endpoint.script("reset")
+    first = call("propose_order_credit", target=order, draft={"amount": 5})
+    assert (first["happened"], "NEVER propose it again" in first["message"]) == ("unknown", True)
+
+    for attempt in (
+        {"target": order, "draft": {"amount": 5}},
+        {"target": order, "draft": {"amount": 5}, "repeat_of": first["proposal_id"]},
+        {"target": f" {order.upper()}", "draft": {"amount": 5.0, "note": "second try"}},
+    ):
+        reply = call("propose_order_credit", **attempt)
+        assert (reply["happened"], reply["proposal_id"]) == ("unknown", first["proposal_id"])
+        assert "repeat_of" not in json.dumps(reply)
+
+    assert len(stage.requests_for(order)) == 1
+    assert call("propose_order_credit", target=f"other-{order}", draft={"amount": 5})["happened"] == "yes"
+
+
+def test_an_email_in_doubt_covers_its_recipient_however_it_is_written(call, stage, client, target):
+    first = call("propose_email_send", target=target, draft=DRAFT)
+    stage.smtp.script("drop-after-storing")
+    stage.decide(client.get(first["proposal_id"]))
+    assert client.wait(first["proposal_id"], PATIENCE_SECONDS).status == "outcome_unknown"
+
+    again = call(
+        "propose_email_send", target=f"Kim <{target.upper()}>; lee@client.test", draft=DRAFT | {"body": "Again"}
+    )
+
+    assert (again["happened"], again["proposal_id"]) == ("unknown", first["proposal_id"])
+
+
+def test_a_repeated_revision_neither_adds_one_nor_undoes_an_edit(call, client, target):
+    proposal_id = call("propose_email_send", target=target, draft=DRAFT)["proposal_id"]
+    revision = {"proposal_id": proposal_id, "revision": 1, "draft": DRAFT | {"body": "Second"}}
+    assert call("revise_proposal", **revision) == call("revise_proposal", **revision)
+
+    client.revise(proposal_id, draft=DRAFT | {"body": "Someone else's"})
+    reply = call("revise_proposal", **revision)
+
+    assert (reply["revision"], reply["draft"]["body"]) == (3, "Someone else's")
+    assert "changed since" in reply["about_this_call"]
+
+
+@pytest.mark.parametrize(
+    ("tool", "more"), [("cancel_proposal", {}), ("revise_proposal", {"revision": 1, "target": "x"})]
+)
+def test_a_call_that_comes_too_late_says_that_the_action_happened(call, order, tool, more):
+    done = call("propose_order_credit", target=order, draft={"amount": 5})
+    reply = call(tool, proposal_id=done["proposal_id"], **more)
+    assert (reply["happened"], reply["about_this_call"]) == ("yes", replies.TOO_LATE)
+
+
+@pytest.mark.parametrize(
+    ("change", "words"),
+    [
+        ({"draft": {"subject": "No body"}}, "body"),
+        ({"draft": "text"}, "draft"),
+        ({"approve": True}, "approve"),
+        ({"not_after": "2030-01-01T09:00:00"}, "timezone"),
+        ({"repeat_of": "the last one"}, "repeat_of"),
+    ],
+)
+def test_bad_arguments_come_back_as_words_and_propose_nothing(call, stage, target, change, words):
+    reply = call("propose_email_send", **{"target": target, "draft": DRAFT} | change)
+    assert re.search(f"was refused.*{words}", reply["about_this_call"])
+    assert (
+        call("propose_email_send", target=target, draft=DRAFT, repeat_of="", reason=None).keys() & {"about_this_call"}
+        == set()
+    )
+
+
+def test_the_operator_sets_the_window_and_the_requester(client, target):
+    toolbox = Toolbox(client, within=timedelta(minutes=5), requested_by="lee@shop.test")
+    tool = toolbox.tools()[0]
+    proposal = toolbox.call(tool, {"target": target, "draft": DRAFT, "requested_by": "nobody@shop.test"}).proposal
+
+    window = proposal.revision.manifest["window"]
+    assert (proposal.requested_by, window["not_after"] - window["not_before"]) == ("lee@shop.test", 300_000)
+    assert "requested_by" not in tool.schema["properties"]
+
+
+def test_only_an_executed_action_is_said_to_have_happened(client, target):
+    proposal = client.propose("email.send", target, DRAFT, within=timedelta(minutes=5))
+
+    def happened(**state):
+        return json.loads(Reply(replace(proposal, **state)).text)["happened"]
+
+    said = {status: happened(status=status) for status in Status.values}
+    assert [status for status in said if said[status] == "yes"] == ["executed"]
+    assert {status for status in said if said[status] == "unknown"} == {"dispatching", "verifying", *replies.IN_DOUBT}
+    assert happened(status="failed", attention="contradicted") == happened(status="executed", intact=False) == "unknown"
+
+
+def test_a_tools_schema_holds_the_drafts_with_its_references(client):
+    schema = json.loads(json.dumps(Toolbox(client).tools()[1].schema))
+    Draft202012Validator.check_schema(schema)
+    accepts = Draft202012Validator(schema).is_valid
+    assert [accepts({"target": "7", "draft": {"amount": amount}}) for amount in (0.5, 0.4, "5")] == [True, False, False]
+
+
+def test_tool_names_are_distinct_and_fit_every_model(client):
+    types = [replace(client.action_types()[0], name=name) for name in ("a.b", "a_b", "x" * 99 + "1", "x" * 99 + "2")]
+    names = [tool.name for tool in schemas.tools_for(types, ask_requester=True)]
+    assert len(set(names)) == 7
+    assert all(re.fullmatch(r"[A-Za-z0-9_-]{1,64}", name) for name in names)
