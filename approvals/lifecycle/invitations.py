@@ -1,11 +1,11 @@
 """One-time links by which people set their own password."""
 
-from datetime import UTC, datetime
-from typing import TYPE_CHECKING
+from datetime import datetime, timedelta
+from typing import TYPE_CHECKING, Any
 
 from django.contrib.auth.tokens import PasswordResetTokenGenerator
 from django.urls import NoReverseMatch, reverse
-from django.utils.http import urlsafe_base64_encode
+from django.utils.http import base36_to_int, urlsafe_base64_encode
 
 from approvals import clock, conf
 
@@ -14,15 +14,23 @@ if TYPE_CHECKING:
 
 
 class _Tokens(PasswordResetTokenGenerator):
-    """A token ends when its account gets a password or signs in, and after PASSWORD_RESET_TIMEOUT."""
+    """A token ends when its account gets a new password or signs in, and after its own lifetime."""
 
-    key_salt = "exactsend invitation"
+    def __init__(self, purpose: str, lifetime: timedelta) -> None:
+        super().__init__()
+        self.key_salt, self._lifetime = f"exactsend {purpose}", lifetime
+
+    def check_token(self, user: Any, token: str | None) -> bool:
+        if not token or not super().check_token(user, token):
+            return False
+        return base36_to_int(token.partition("-")[0]) >= self._num_seconds(self._now() - self._lifetime)
 
     def _now(self) -> datetime:
-        return datetime.fromtimestamp(clock.now() / 1000, UTC).replace(tzinfo=None)
+        return clock.to_datetime(clock.now()).replace(tzinfo=None)
 
 
-tokens = _Tokens()
+tokens = _Tokens("invitation", timedelta(days=3))
+reset_tokens = _Tokens("password reset", timedelta(hours=1))
 
 
 def is_open(user: "User") -> bool:
@@ -33,7 +41,14 @@ def is_open(user: "User") -> bool:
 def link(user: "User") -> str | None:
     """`None` in a project that has no page named `invitation`, where people sign in as that project has them do."""
     try:
-        path = reverse("invitation", args=[urlsafe_base64_encode(str(user.pk).encode()), tokens.make_token(user)])
+        return _link("invitation", tokens, user)
     except NoReverseMatch:
         return None
-    return conf.public_url() + path
+
+
+def reset_link(user: "User") -> str:
+    return _link("password_reset", reset_tokens, user)
+
+
+def _link(page: str, maker: _Tokens, user: "User") -> str:
+    return conf.public_url() + reverse(page, args=[urlsafe_base64_encode(str(user.pk).encode()), maker.make_token(user)])
