@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from django.urls import reverse
 
 from adapters.currencies import money
-from approvals import clock, conf, links
+from approvals import clock, conf
+from approvals.api import links
 from approvals.lifecycle.case import Case
 from approvals.models import Attention
 from approvals.models.notices import Topic

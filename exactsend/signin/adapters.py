@@ -2,7 +2,6 @@
 
 import time
 from typing import Any
-from urllib.parse import urlsplit
 
 from allauth.account import app_settings
 from allauth.account.adapter import DefaultAccountAdapter
@@ -17,7 +16,7 @@ from django.shortcuts import render
 from django.urls import reverse
 from django.utils.http import url_has_allowed_host_and_scheme
 
-from approvals import conf
+from approvals import passkeys
 from approvals.lifecycle import people
 from exactsend.signin import factors, secrecy, throttle
 
@@ -86,10 +85,10 @@ class FactorAdapter(DefaultMFAAdapter):
         return not settings.EXACTSEND_REQUIRE_SECOND_FACTOR or bool(others.exists())
 
     def get_totp_issuer(self) -> str:
-        return f"exactsend ({urlsplit(conf.public_url()).hostname})"
+        return f"exactsend ({passkeys.rp_id()})"
 
     def get_public_key_credential_rp_entity(self) -> dict[str, Any]:
-        return {"id": urlsplit(conf.public_url()).hostname, "name": "exactsend"}
+        return {"id": passkeys.rp_id(), "name": "exactsend"}
 
     def generate_authenticator_name(self, user: User, type: str) -> str:  # noqa: A002  allauth's name for it.
         return f"Passkey {factors.of(user).filter(type=type).count() + 1}"

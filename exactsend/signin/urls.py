@@ -11,6 +11,7 @@ from django.urls import URLPattern, URLResolver, include, path
 from django.views.decorators.cache import never_cache
 from django.views.generic import RedirectView
 
+from approvals.console import frame
 from approvals.lifecycle import invitations
 from exactsend.signin import passwords, views
 
@@ -36,7 +37,7 @@ _PAGES = {
     "mfa_generate_recovery_codes": ("recovery-codes/new/", codes.generate_recovery_codes),
     "mfa_list_webauthn": ("passkeys/", RedirectView.as_view(pattern_name="mfa_index")),
     # A passkey and the event that enrols it for votes are saved together or not at all.
-    "mfa_add_webauthn": ("passkeys/add/", transaction.atomic(webauthn.add_webauthn)),
+    "mfa_add_webauthn": ("passkeys/add/", frame.page(transaction.atomic(webauthn.add_webauthn))),
     "mfa_remove_webauthn": ("passkeys/<int:pk>/remove/", transaction.atomic(views.RemovePasskey.as_view())),
 }
 

@@ -20,7 +20,6 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 
 from approvals import conf
-from approvals.lifecycle import people
 from exactsend.signin import factors, throttle
 
 
@@ -45,8 +44,8 @@ class SignIn(LoginView):
 class Account(IndexView):
     def get_context_data(self, **kwargs: Any) -> Any:
         must_enrol = settings.EXACTSEND_REQUIRE_SECOND_FACTOR and not factors.of(self.request.user).exists()
-        extra = {"roles": people.roles_of(self.request.user), "must_enrol": must_enrol}
-        return super().get_context_data(**kwargs) | extra | {"passkeys_work": _passkeys_work()}
+        extra = {"must_enrol": must_enrol, "passkeys_work": _passkeys_work()}
+        return super().get_context_data(**kwargs) | extra
 
 
 class RemovePasskey(RemoveWebAuthnView):

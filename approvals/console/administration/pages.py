@@ -17,8 +17,8 @@ from approvals.models import AuditEvent
 
 _PER_PAGE = 100
 _SHOWN_EVENTS = 50
-# What an event repeats from the page that shows it.
-_UNSAID = ("person", "definition", "version", "paused")
+# What the page already shows, or only a program would read.
+_UNSAID = ("person", "definition", "version", "paused", "public_key", "algorithm", "rp_id")
 
 
 def administers(request: HttpRequest) -> bool:
