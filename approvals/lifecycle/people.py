@@ -18,6 +18,7 @@ from django.db.models import Exists, OuterRef, Q
 from approvals import registry, sql
 from approvals.actors import Actor
 from approvals.audit import events
+from approvals.audit.roles import AUDITOR
 from approvals.errors import Refusal
 from approvals.lifecycle import fields, names, store
 from approvals.models import ActionType, Approval, Proposal
@@ -25,7 +26,6 @@ from approvals.models import ActionType, Approval, Proposal
 if TYPE_CHECKING:
     from django.contrib.auth.models import User
 
-AUDITOR = "auditor"
 _LONGEST_ROLE = 150
 
 
@@ -88,8 +88,8 @@ def set_access(user: "User", *, roles: Collection[str], admin: bool, actor: Acto
     with _changing(user, actor):
         held = roles_of(user)
         given, taken = sorted({*wanted} - {*held}), sorted({*held} - {*wanted})
-        if user.pk == actor.user_id and (given or admin != user.is_superuser):
-            message = "Another administrator must give you a role, or end your own administration."
+        if user.pk == actor.user_id and (given or taken or admin != user.is_superuser):
+            message = "Nobody changes their own roles. Ask another administrator."
             raise Refusal("role-not-allowed", message)
         if given or taken:
             user.groups.set([Group.objects.get_or_create(name=role)[0] for role in wanted])

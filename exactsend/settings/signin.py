@@ -19,12 +19,14 @@ SIGNIN_MIDDLEWARE = ["allauth.account.middleware.AccountMiddleware"]
 if EXACTSEND_REQUIRE_SECOND_FACTOR := flag("EXACTSEND_REQUIRE_SECOND_FACTOR"):
     SIGNIN_MIDDLEWARE.append("exactsend.signin.factors.demand_second_factor")
 
+AUTHENTICATION_BACKENDS = ["exactsend.signin.sessions.Backend"]
 AUTH_PASSWORD_VALIDATORS = [
     {"NAME": f"django.contrib.auth.password_validation.{name}Validator"} for name in ("MinimumLength", "CommonPassword")
 ]
 LOGIN_URL = "account_login"
 LOGIN_REDIRECT_URL = "admin:index"
 LOGOUT_REDIRECT_URL = "account_login"
+SESSION_ENGINE = "exactsend.signin.sessions"
 SESSION_SERIALIZER = "exactsend.signin.secrecy.SessionSerializer"
 
 ACCOUNT_ADAPTER = "exactsend.signin.adapters.AccountAdapter"

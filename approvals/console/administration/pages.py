@@ -10,15 +10,15 @@ from django.db.models import Model, QuerySet
 from django.http import HttpRequest, HttpResponseBase
 from django.urls import URLPattern, path
 
+from approvals.audit.roles import is_auditor
 from approvals.console import frame
 from approvals.errors import Refusal
-from approvals.lifecycle import people, store
 from approvals.models import AuditEvent
 
 _PER_PAGE = 100
 _SHOWN_EVENTS = 50
 # What the page already shows, or only a program would read.
-_UNSAID = ("person", "definition", "version", "paused", "public_key", "algorithm", "rp_id")
+_UNSAID = ("person", "definition", "version", "paused", "public_key", "algorithm", "rp_id", "url_sha256")
 
 
 def administers(request: HttpRequest) -> bool:
@@ -26,7 +26,7 @@ def administers(request: HttpRequest) -> bool:
 
 
 def may_read(request: HttpRequest) -> bool:
-    return administers(request) or people.AUDITOR in store.roles_of([request.user.pk]).get(request.user.pk, ())
+    return administers(request) or is_auditor(request.user)
 
 
 def _guarded(view: frame.View) -> frame.View:
@@ -67,7 +67,6 @@ def history(subject: str) -> list[dict[str, Any]]:
         {
             "at": event.at,
             "what": event.name.partition(".")[2].replace("_", " ").capitalize(),
-            "name": event.name,
             "by": event.content["actor"].partition(":")[2],
             "facts": _words({name: value for name, value in event.content["data"].items() if name not in _UNSAID}),
         }
