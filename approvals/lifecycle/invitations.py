@@ -51,4 +51,6 @@ def reset_link(user: "User") -> str:
 
 
 def _link(page: str, maker: _Tokens, user: "User") -> str:
-    return conf.public_url() + reverse(page, args=[urlsafe_base64_encode(str(user.pk).encode()), maker.make_token(user)])
+    return conf.public_url() + reverse(
+        page, args=[urlsafe_base64_encode(str(user.pk).encode()), maker.make_token(user)]
+    )

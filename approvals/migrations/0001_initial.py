@@ -166,6 +166,17 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
+            name="Inbox",
+            fields=[
+                ("key", models.CharField(max_length=200, primary_key=True, serialize=False)),
+                ("ready_at", models.BigIntegerField(default=0)),
+                ("tries", models.PositiveIntegerField(default=0)),
+            ],
+            options={
+                "verbose_name_plural": "inboxes",
+            },
+        ),
+        migrations.CreateModel(
             name="LogHead",
             fields=[
                 ("id", models.PositiveSmallIntegerField(default=1, primary_key=True, serialize=False)),
@@ -474,6 +485,29 @@ class Migration(migrations.Migration):
                         name="approval_stamped_whole",
                     )
                 ],
+            },
+        ),
+        migrations.CreateModel(
+            name="Notice",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("revision", models.PositiveSmallIntegerField()),
+                ("topic", models.CharField(max_length=20)),
+                ("due_at", models.BigIntegerField()),
+                ("inbox", models.CharField(blank=True, max_length=200)),
+                (
+                    "proposal",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="approvals.proposal",
+                    ),
+                ),
+            ],
+            options={
+                "indexes": [models.Index(fields=["inbox", "due_at"], name="notice_due")],
             },
         ),
         migrations.CreateModel(

@@ -48,7 +48,9 @@ class AccountAdapter(DefaultAccountAdapter):
         throttle.remember_browser(response, user)
         return response
 
-    def add_message(self, request: HttpRequest, level: int, message_template: Any = None, *args: Any, **options: Any) -> None:
+    def add_message(
+        self, request: HttpRequest, level: int, message_template: Any = None, *args: Any, **options: Any
+    ) -> None:
         if message_template not in _SELF_EVIDENT:
             super().add_message(request, level, message_template, *args, **options)
 

@@ -43,7 +43,9 @@ def spend(*limits: Limit) -> list[Strike]:
         if frees := [min(times) for each, times in zip(limits, ends, strict=True) if len(times) >= each.tries]:
             minutes = -((now - max(frees)) // MINUTE)
             raise ValidationError(f"Too many tries. Try again in {minutes} minute{'s' * (minutes > 1)}.", THROTTLED)
-        return Strike.objects.bulk_create(Strike(key=each.key, expires_at=now + each.minutes * MINUTE) for each in limits)
+        return Strike.objects.bulk_create(
+            Strike(key=each.key, expires_at=now + each.minutes * MINUTE) for each in limits
+        )
 
 
 @contextmanager

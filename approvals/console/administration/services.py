@@ -48,7 +48,9 @@ def _change(request: HttpRequest, service: Service) -> HttpResponse | None:
     match typed.get("do"):
         case "issue":
             return _issue(request, service.name)
-        case "revoke" if token := next((each for each in service.tokens.all() if str(each.pk) == typed.get("token")), None):
+        case "revoke" if token := next(
+            (each for each in service.tokens.all() if str(each.pk) == typed.get("token")), None
+        ):
             services.revoke_token(token, actor=actor)
             messages.success(request, f"{token} is revoked. What it proposed and is still unsent is canceled.")
         case "callback":
@@ -65,7 +67,9 @@ def _issue(request: HttpRequest, name: str) -> HttpResponse:
     actor = frame.actor(request)
     token = services.issue_token(name, request.POST.getlist("types"), actor=actor)
     service = services.named(name, actor=actor)
-    return _show(request, service, f"A token for {service}", "Copy it now. It is not stored, and is shown only once.", token)
+    return _show(
+        request, service, f"A token for {service}", "Copy it now. It is not stored, and is shown only once.", token
+    )
 
 
 def _show(request: HttpRequest, service: Service, title: str, about: str, secret: str) -> HttpResponse:

@@ -83,4 +83,8 @@ def _overrides(typed: QueryDict, row: ActionType) -> dict[str, Any]:
 def _as_typed(overrides: dict[str, Any]) -> dict[str, Any]:
     ttl = overrides.get("ttl")
     unit = next((unit for unit in reversed(_UNITS) if ttl % _UNITS[unit] == 0), "seconds") if ttl else "minutes"
-    return {"ttl": f"{ttl / _UNITS[unit]:.12g}" if ttl else "", "ttl_unit": unit, "max_batch": overrides.get("max_batch", "")}
+    return {
+        "ttl": f"{ttl / _UNITS[unit]:.12g}" if ttl else "",
+        "ttl_unit": unit,
+        "max_batch": overrides.get("max_batch", ""),
+    }
