@@ -3,14 +3,15 @@
 These URLs are also included in other people's projects, so nothing here reads `REST_FRAMEWORK` or needs a middleware.
 """
 
+import gc
 import logging
 from typing import Any
 
 from django.contrib.auth.models import AnonymousUser
 from django.core.exceptions import SuspiciousOperation
 from django.core.signals import got_request_exception
-from django.db import InterfaceError, OperationalError, transaction
-from django.http import HttpResponse
+from django.db import InterfaceError, OperationalError, connection, transaction
+from django.http import HttpRequest, HttpResponse
 from rest_framework.authentication import BaseAuthentication
 from rest_framework.exceptions import MethodNotAllowed
 from rest_framework.negotiation import DefaultContentNegotiation
@@ -20,12 +21,13 @@ from rest_framework.views import APIView
 from adapters import jsontext
 from approvals import clock
 from approvals.actors import Actor
-from approvals.api import present
+from approvals.api import present, reading
 from approvals.errors import Refusal
 from approvals.lifecycle import fields, services
 
 logger = logging.getLogger(__name__)
 
+_LARGE = 2_000_000
 _HEADERS_OF = {
     "not-authenticated": {"WWW-Authenticate": "Bearer"},
     "database-unavailable": {"Retry-After": "1"},
@@ -37,6 +39,13 @@ def reply(
     content: object, status: int = 200, headers: dict[str, str] | None = None, media_type: str = "application/json"
 ) -> HttpResponse:
     return HttpResponse(jsontext.dumps(content), media_type, status, headers=headers)
+
+
+def _give_back_memory() -> None:
+    # A connection's buffers never shrink, and each of a server's threads has its own.
+    if not connection.in_atomic_block:
+        connection.close()
+    gc.collect()
 
 
 class BearerToken(BaseAuthentication):
@@ -70,6 +79,13 @@ class OpenView(APIView):
         # Lets a client whose own clock is wrong ask for the window that it means.
         response["Exactsend-Time"] = clock.estimate()
         return super().finalize_response(request, response, *args, **kwargs)
+
+    def dispatch(self, request: HttpRequest, *args: Any, **kwargs: Any) -> Any:
+        response: Any = super().dispatch(request, *args, **kwargs)
+        del self.response  # A view refers to itself, so it would keep the reply alive until the next collection.
+        if len(response.content) > _LARGE or reading.declared_length(request) > _LARGE:
+            _give_back_memory()
+        return response
 
     def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
         """There is one format and one version, so there is nothing to negotiate."""

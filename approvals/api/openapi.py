@@ -30,8 +30,8 @@ def _object(description: str, required: list[str], **properties: Schema) -> Sche
 
 
 def _text(name: str, description: str, *, nullable: bool = True) -> Schema:
-    kind = ["string", "null"] if nullable else "string"
-    return {"type": kind, "description": f"{description} At most {LONGEST[name]:,} characters."}
+    kind = {"type": ["string", "null"]} if nullable else {"type": "string", "minLength": 1}
+    return kind | {"description": f"{description} At most {LONGEST[name]:,} characters."}
 
 
 def _parameter(where: str, name: str, description: str, **schema: Any) -> Schema:
@@ -143,7 +143,7 @@ CALLS = [
         "POST /proposals/",
         "Propose an action",
         "Renders the final bytes and holds them for approval. If the type lets it run directly, the reply carries the "
-        "outcome. Repeat a request under the same key as often as you like: only its window may differ.",
+        "outcome. Repeat a request under the same key as often as you like: its type, target and draft must be the same.",
         {201: "The new proposal.", 200: "The proposal that this key already made."},
         takes="NewProposal",
         parameters=[_KEY],

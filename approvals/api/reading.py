@@ -32,8 +32,7 @@ def json_body(request: HttpRequest, *, optional: bool = False) -> Any:
 
 def _body(request: HttpRequest) -> bytes:
     """Not `request.body`, which obeys the project's upload limit and keeps a copy until the request ends."""
-    declared = str(request.META.get("CONTENT_LENGTH") or "")
-    if declared.isdecimal() and float(declared) > MAX_REQUEST_BYTES:
+    if (declared := declared_length(request)) > MAX_REQUEST_BYTES:
         raise _too_large()
     stream: Any = request
     if not declared and "HTTP_TRANSFER_ENCODING" in request.META and "wsgi.input" in request.META:
@@ -48,6 +47,11 @@ def _body(request: HttpRequest) -> bytes:
     if len(body) > MAX_REQUEST_BYTES:
         raise _too_large()
     return body
+
+
+def declared_length(request: HttpRequest) -> float:
+    digits = str(request.META.get("CONTENT_LENGTH", ""))
+    return float(digits) if digits.isdecimal() else 0
 
 
 def _too_large() -> Refusal:

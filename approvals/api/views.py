@@ -13,6 +13,7 @@ from adapters import jsontext
 from approvals import keys, registry
 from approvals.api import links, listing, present, reading, shapes
 from approvals.api.base import OpenView, ServiceView, reply
+from approvals.audit import receipts
 from approvals.errors import Refusal
 from approvals.lifecycle import access, advance, cancel, fields, guards, propose, revise, store
 from approvals.lifecycle.case import Case
@@ -188,8 +189,6 @@ class Events(ProposalView):
 
 class Receipt(ProposalView):
     def get(self, request: Request, **_: str) -> HttpResponse:
-        from approvals.audit import receipts
-
         access.get(self.id, self.actor)
         headers = {"Content-Disposition": f'attachment; filename="{self.id}.receipt.json"'}
         return HttpResponse(receipts.build(self.id), "application/json", headers=headers)
