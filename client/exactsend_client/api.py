@@ -22,6 +22,7 @@ Id = str | uuid.UUID
 
 MAX_BULK = 500
 _CLAIMS = ("reason", "context", "requested_by", "group")
+_ENDED = {"executed", "failed", "rejected", "canceled", "expired"}
 _USUAL_PAUSE, _LONGEST_PAUSE = 1.0, 10.0
 # A poll has this long to be answered even when the wait has no time left.
 _LAST_POLL = 2.0
@@ -114,14 +115,19 @@ def filters(
 
 
 def wait(
-    server: Connection, proposal_id: Id, timeout: float | None = None, *, until: str | Collection[str] | None = None
+    server: Connection,
+    proposal_id: Id,
+    timeout: float | timedelta | None = None,
+    *,
+    until: str | Collection[str] | None = None,
 ) -> Steps[Proposal]:
-    """Poll until the proposal is settled or needs the proposer, or else until it has a status in `until`.
+    """Poll until the proposal is settled or needs the proposer, or else until it has ended or is in `until`.
 
     An outage is ridden out. After `timeout` seconds it raises `WaitTimeout`, or `Unavailable` if no poll was answered.
     """
+    timeout = timeout.total_seconds() if isinstance(timeout, timedelta) else timeout
     deadline = time.monotonic() + (math.inf if timeout is None else timeout)
-    wanted = {until} if isinstance(until, str) else until
+    wanted = until and _ENDED | ({until} if isinstance(until, str) else set(until))
     proposal, etag, outage, pause = None, "", None, _USUAL_PAUSE
     while True:
         patience = max(deadline - time.monotonic(), _LAST_POLL)

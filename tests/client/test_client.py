@@ -137,6 +137,8 @@ def test_wait_raises_when_its_time_is_up(client, target):
         client.wait(uuid.UUID(proposal.id), timeout=0)
     assert raised.value.proposal.id == proposal.id
     assert client.wait(proposal.id, timeout=0, until="pending").id == proposal.id
+    client.cancel(proposal.id)
+    assert client.wait(proposal.id, timeout=HOUR, until=["approved"]).status == "canceled"
 
 
 def test_wait_rides_out_a_restart_of_the_server(client, stage, target, caplog):

@@ -4,6 +4,8 @@ import uuid
 
 import pytest
 
+from exactsend_client import Unavailable
+from tests.backends import free_port
 from tests.client.scripted import calling, chat_model
 from tests.client.stage import DRAFT, needs
 
@@ -73,6 +75,18 @@ def test_a_second_identical_call_is_told_so_but_another_thread_has_its_own_actio
 
     agent_for(credit).invoke(TASK)
     assert len(stage.requests_for(order)) == 2
+
+
+def test_an_outage_on_resume_raises_and_leaves_the_graph_to_be_resumed(agent_for, stage, client, target, monkeypatch):
+    agent = agent_for(email(target))
+    agent.invoke(TASK)
+    stage.decide(stage.pending(target), "reject")
+    with monkeypatch.context() as patch:
+        patch.setattr(client._server, "url", f"http://127.0.0.1:{free_port()}")
+        with pytest.raises(Unavailable):
+            agent.invoke(None)
+
+    assert [reply["status"] for reply in told(agent.invoke(None))] == ["rejected"]
 
 
 def test_a_refusal_goes_back_to_the_model(agent_for):

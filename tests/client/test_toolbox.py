@@ -37,6 +37,7 @@ def test_parallel_and_later_repeats_make_one_action(call, stage, order):
     later = credit({"note": "late", "amount": 5})
 
     assert {reply["proposal_id"] for reply in firsts} == {later["proposal_id"]}
+    assert ["about_this_call" in reply for reply in firsts].count(False) == 1
     assert (later["happened"], len(stage.requests_for(order))) == ("yes", 1)
     assert "made nothing new" in later["about_this_call"]
 

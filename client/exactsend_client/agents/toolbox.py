@@ -10,7 +10,7 @@ import re
 from collections.abc import Mapping
 from datetime import datetime, timedelta
 from typing import Any, TypeVar
-from uuid import UUID
+from uuid import UUID, uuid4
 
 import msgspec
 
@@ -38,10 +38,12 @@ class Toolbox:
     def call(self, tool: schemas.Tool, arguments: Mapping[str, Any], *, scope: str = "", call_id: str = "") -> Reply:
         """Identical calls in one `scope` are one action. `call_id` tells a call that runs again from a second call.
 
-        What the model can mend comes back as a reply. An outage or a bad token is raised.
+        It is stored as the proposal's context. What the model can mend comes back as a reply; an outage or a bad
+        token is raised.
         """
         try:
             if tool.action_type:
+                call_id = call_id or f"An agent's tool call {uuid4().hex[:12]}"
                 return self._propose(tool.action_type, _parse(arguments, schemas.Propose), scope, call_id)
             if tool == schemas.REVISE:
                 return self._revise(_parse(arguments, schemas.Revise))
@@ -76,12 +78,12 @@ class Toolbox:
             call.draft,
             key=f"{stem}-{count + 1}",
             reason=call.reason,
-            context=call_id or None,
+            context=call_id,
             requested_by=self._requested_by or call.requested_by,
             **self._window(action_type, call.not_before, call.not_after),
         )
         # A parallel call may have got there first.
-        return _found(proposal, call_id) if call_id else Reply(proposal)
+        return _found(proposal, call_id)
 
     def _latest(self, stem: str) -> tuple[int, Proposal | None]:
         """The highest count in use. Strides double, so that an action repeated daily for years is found quickly."""
@@ -140,7 +142,7 @@ def _same(one: object, other: object) -> bool:
 
 
 def _found(proposal: Proposal, call_id: str) -> Reply:
-    if call_id and proposal.context and proposal.context.text == call_id:
+    if proposal.context and proposal.context.text == call_id:
         return Reply(proposal)
     note = replies.REPEATED.format(when=proposal.created_at.isoformat(timespec="seconds"))
     return Reply(proposal, note if replies.is_in_doubt(proposal) else f"{note} {replies.HOW_TO_REPEAT}")
