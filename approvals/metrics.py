@@ -19,6 +19,7 @@ from prometheus_client.core import GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
 from approvals import clock, health
+from approvals.audit import status as log
 from approvals.models import Attention, AuditEvent, Proposal, Status
 from approvals.models.proposals import FINISHED
 
@@ -81,6 +82,12 @@ def _recent(now: int) -> Iterator[Metric]:
 
 def _background(now: int) -> Iterator[Metric]:
     yield _gauge("sweep_lag_seconds", "Time since a worker last ran the sweep.", _seconds(health.sweep_lag(now)))
+    state = log.current()
+    age = None if state.checkpoint_at is None else now - state.checkpoint_at
+    yield _gauge("checkpoint_age_seconds", "Time since the newest checkpoint was signed.", _seconds(age))
+    yield _gauge("checkpoint_lag_seconds", "How long an event has waited for a checkpoint.", _seconds(log.lag()))
+    yield _gauge("audit_alarm", "1 while the audit log does not verify, or sending is halted.", bool(state.alarm))
+    yield _gauge("sending_halted", "1 while the database is behind its own log.", state.halted)
 
 
 class Metrics(Collector):

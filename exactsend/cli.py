@@ -20,6 +20,7 @@ Run it
 Give access
   add_approver     Add a person, and the roles in which they may decide
   add_service      Add a service that may propose, and print its token
+  reset_sign_in    Remove a person's password and second factors, and print a new link
 
 Audit
   verify_audit     Check the audit log for damage

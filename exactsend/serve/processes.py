@@ -22,7 +22,7 @@ from exactsend.serve.supervisor import Supervisor
 from exactsend.wsgi import application
 
 
-class WebServer(BaseApplication):  # type: ignore[misc]
+class WebServer(BaseApplication):
     def __init__(self, listeners: list[socket.socket], options: Namespace) -> None:
         self.options = {
             "bind": [f"fd://{listener.detach()}" for listener in listeners],
@@ -51,7 +51,7 @@ def _give_one_listener(arbiter: Any, worker: Any) -> None:
     worker.sockets = [min(worker.sockets, key=taken.count)]
 
 
-class QuietLogger(Logger):  # type: ignore[misc]
+class QuietLogger(Logger):
     """Sends gunicorn's messages through our logging, and keeps no access log."""
 
     def setup(self, cfg: Any) -> None:

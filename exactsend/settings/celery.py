@@ -56,5 +56,5 @@ CELERY_WORKER_ENABLE_REMOTE_CONTROL = False
 CELERY_DB_REUSE_MAX = sys.maxsize
 
 # Due times are in the database, so beat needs no file of its own.
-CELERY_BEAT_SCHEDULE = BEAT_SCHEDULE
+CELERY_BEAT_SCHEDULE = BEAT_SCHEDULE | {"sessions": {"task": "exactsend.clear_sessions", "schedule": 3600}}
 CELERY_BEAT_SCHEDULER = "celery.beat:Scheduler"

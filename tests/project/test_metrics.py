@@ -1,4 +1,6 @@
 import math
+import re
+from pathlib import Path
 
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
@@ -55,6 +57,8 @@ def test_metrics_follow_proposals_through_their_lives(gate, scrape):
         "time_to_decision_seconds 0.5": 40,
         "time_to_decision_seconds 1.0": 45,
         "sweep_lag_seconds": 2,
+        "checkpoint_lag_seconds": 52,
+        "audit_alarm": 0,
     }
     found = scrape()
     assert {name: found.get(name) for name in expected} == expected
@@ -69,3 +73,11 @@ def test_counting_stops_at_the_limit(gate, scrape, monkeypatch):
     for target in "abc":
         gate.propose(target=target)
     assert scrape()["proposals pending"] == 2
+
+
+def test_the_docs_and_the_example_alerts_name_real_metrics(gate, client, scrape):
+    text = client.get("/metrics", headers={"Authorization": "Bearer s3cret"}).text
+    real = set(re.findall(r"^# TYPE (\w+)", text, re.MULTILINE))
+    root = Path(__file__).parents[2]
+    assert set(re.findall(r"exactsend_\w+", (root / "docs" / "operations.md").read_text())) == real
+    assert set(re.findall(r"exactsend_\w+", (root / "deploy" / "alerts.yml").read_text())) <= real

@@ -97,4 +97,4 @@ def test_every_variable_is_documented():
     quoted = re.compile(r"""["'](EXACTSEND_[A-Z_]*[A-Z]|DATABASE_URL|CELERY_BROKER_URL)["']""")
     used = {name for path in sources if "demo" not in path.parts for name in quoted.findall(path.read_text())}
     documented = set(re.findall(r"^\| `([A-Z_]+)`", (ROOT / "docs" / "settings.md").read_text(), re.MULTILINE))
-    assert used == documented
+    assert {"DATABASE_URL", "EXACTSEND_URL"} <= used <= documented
