@@ -1,5 +1,6 @@
 """The sequencer: it appends events to the tree, signs a checkpoint, and then publishes it outside the database."""
 
+import secrets
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
@@ -68,6 +69,11 @@ def sign(head: LogHead, origin: str, tree: Tree) -> None:
     )
 
 
+def new_origin() -> str:
+    """A name that no other log has, not even an earlier one of this installation."""
+    return f"exactsend/log/{secrets.token_hex(8)}"
+
+
 def leaves_of(event_ids: Sequence[int]) -> list[int | None]:
     """Each event's place in the tree, if it has one."""
     found: list[int | None] = []
@@ -93,7 +99,7 @@ def _continuing_head() -> LogHead:
     if (head := stored_head()) is None:
         # The empty log is published first, so that a head with no checkpoint outside always means a lost one.
         head, published = LogHead(), outside.latest()
-        sign(head, Checkpoint.parse(published).origin if published else signing.signer().public.name, Tree(0))
+        sign(head, Checkpoint.parse(published).origin if published else new_origin(), Tree(0))
         outside.publish(head.checkpoint)
         head.seal()
     return head

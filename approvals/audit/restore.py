@@ -18,6 +18,8 @@ from approvals.sql import Prepared
 
 logger = logging.getLogger(__name__)
 
+SUBJECT = "audit:restores"
+
 _WAY_OUT = "Sending is halted until an operator has looked and run `exactsend acknowledge_restore`."
 
 

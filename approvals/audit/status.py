@@ -79,6 +79,13 @@ def claim_check() -> bool:
     return due
 
 
+def check_soon() -> None:
+    with transaction.atomic():
+        row = _locked()
+        row.due_at = 0
+        row.seal()
+
+
 def _locked() -> Verification:
     sql.lock_name("audit verification")
     row = Verification.objects.first()

@@ -1,12 +1,23 @@
 import logging
+import threading
+import time
+from contextlib import suppress
+from functools import lru_cache
+from typing import Any
 
 from celery import shared_task
+from celery.signals import worker_shutting_down
 
-from approvals.audit import log, status
+from approvals.audit import log, status, verify
 from approvals.audit.verifier import Invalid
 from approvals.errors import Refusal
+from approvals.lifecycle import erase
 
 logger = logging.getLogger(__name__)
+
+# The next round is then due, and carries on.
+_ERASING_SECONDS = 30
+_stopping = threading.Event()
 
 
 @shared_task(name="approvals.checkpoint", ignore_result=True)
@@ -16,9 +27,43 @@ def checkpoint() -> None:
     except Invalid as damage:
         status.record_damage(str(damage))
     except Refusal as refusal:
-        logger.error("No checkpoint is signed. %s", refusal.message)
+        _say_once(refusal.message, minute=time.monotonic() // 60)
 
 
 @shared_task(name="approvals.housekeep", ignore_result=True)
 def housekeep() -> None:
-    pass
+    """Apply the retention period, and verify the log when that is due."""
+    pace, stop_at = _Pace(), time.monotonic() + _ERASING_SECONDS
+    with suppress(_Stopped, Invalid):  # Damage has been recorded, and the console shows it.
+        for _ in erase.apply_retention():
+            pace.rest()
+            if time.monotonic() > stop_at:
+                break
+        if status.claim_check():
+            verify.verify(progress=lambda share: pace.rest())
+
+
+@lru_cache(maxsize=1)
+def _say_once(message: str, *, minute: float) -> None:
+    logger.error("No checkpoint is signed. %s", message)
+
+
+class _Stopped(Exception):
+    """The worker is shutting down."""
+
+
+class _Pace:
+    """Chores share a process with sends, so they rest for as long as they work."""
+
+    def __init__(self) -> None:
+        self._rested_at = time.monotonic()
+
+    def rest(self) -> None:
+        if _stopping.wait(time.monotonic() - self._rested_at):
+            raise _Stopped
+        self._rested_at = time.monotonic()
+
+
+@worker_shutting_down.connect
+def _stop_chores(**_: Any) -> None:
+    _stopping.set()

@@ -13,7 +13,7 @@ class AuditEvent(models.Model):
     position = models.PositiveIntegerField()
     name = models.CharField(max_length=100)
     at = models.BigIntegerField()
-    body = models.BinaryField()
+    body: "models.Field[bytes, bytes]" = models.BinaryField()
     mac = models.CharField(max_length=80)
     # Free text, such as a comment or a provider's reply. The body holds only its hash.
     note = models.TextField(blank=True)

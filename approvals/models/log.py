@@ -59,7 +59,7 @@ class LogTile(models.Model):
     pk = models.CompositePrimaryKey("level", "index")
     level = models.PositiveSmallIntegerField()
     index = models.BigIntegerField()
-    hashes = models.BinaryField()
+    hashes: "models.Field[bytes, bytes]" = models.BinaryField()
 
     def __str__(self) -> str:
         return f"tile {self.level}/{self.index}"

@@ -1,0 +1,85 @@
+"""Erasing the content of finished proposals. Hashes, amounts, times and the names of those who acted stay."""
+
+from collections.abc import Collection, Iterator
+from datetime import timedelta
+from uuid import UUID
+
+from django.conf import settings
+from django.db import connection, transaction
+from django.db.models import QuerySet
+
+from approvals import clock
+from approvals.actors import SYSTEM, Actor
+from approvals.audit.verifier.history import ERASED
+from approvals.errors import Refusal
+from approvals.inspection import sightings
+from approvals.lifecycle import guards, store
+from approvals.lifecycle.case import Case
+from approvals.models import Approval, Attempt, AuditEvent, Execution, Proposal, Revision
+from approvals.models.proposals import FINISHED
+
+BATCH = 100
+_SEALED = ("target", "target_key", "requested_by", "detail")
+_UNSEALED = ("reason", "context_text", "context_url", "group")
+
+
+def erase(ids: Collection[UUID], *, actor: Actor) -> dict[UUID, Refusal | None]:
+    """Each proposal has its own result. Erasing one again clears what has been noted on it since."""
+    results: dict[UUID, Refusal | None] = {proposal_id: store.unknown(proposal_id) for proposal_id in ids}
+    with transaction.atomic():
+        if connection.vendor == "sqlite":
+            with connection.cursor() as cursor:
+                cursor.execute("PRAGMA secure_delete = ON")  # Overwrite the pages that this frees.
+        with store.locked(ids) as cases:
+            for case in cases.values():
+                results[case.id] = _against(case)
+                if results[case.id] is None:
+                    _mark(case, actor)
+        # Only now, so that the notes of events which the lock itself has just added go too.
+        _empty([case for case in cases.values() if results[case.id] is None])
+    return results
+
+
+def finished_before(moment: int) -> QuerySet[Proposal]:
+    """Leaves out those that still need a person, or whose provider is still being watched."""
+    settled = Proposal.objects.filter(status__in=FINISHED, erased_at=None, attention="", due_at=None)
+    return settled.filter(created_at__lt=moment, updated_at__lt=moment)
+
+
+def apply_retention() -> Iterator[None]:
+    """Erase what is older than EXACTSEND_RETENTION_DAYS, yielding after each batch."""
+    if not (days := getattr(settings, "EXACTSEND_RETENTION_DAYS", None)):
+        return
+    due = finished_before(clock.now() - clock.ms(timedelta(days=days))).order_by("created_at")
+    refused: list[UUID] = []
+    while ids := list(due.exclude(id__in=refused).values_list("id", flat=True)[:BATCH]):
+        refused += [proposal_id for proposal_id, refusal in erase(ids, actor=SYSTEM).items() if refusal]
+        yield
+
+
+def _against(case: Case) -> Refusal | None:
+    if not case.sealed:
+        # What was tampered with is evidence.
+        return guards.against_trusting(case)
+    if case.status not in FINISHED:
+        return Refusal("not-resolvable", f"It is {case.status}. Cancel it, or settle its outcome, first.")
+    return None
+
+
+def _mark(case: Case, actor: Actor) -> None:
+    row = case.proposal
+    for name in (*_SEALED, *_UNSEALED):
+        setattr(row, name, "")
+    row.erased_at, row.due_at = case.now, None
+    case.amended.append((row, ("erased_at", "requested_by", *_UNSEALED)))
+    case.record(ERASED, actor=actor)
+
+
+def _empty(cases: Collection[Case]) -> None:
+    ids = [case.id for case in cases]
+    Revision.objects.filter(proposal__in=ids).update(manifest=b"", draft=b"", payload=b"")
+    Approval.objects.filter(proposal__in=ids).exclude(comment="").update(comment="")
+    AuditEvent.objects.filter(subject__in=[str(each) for each in ids]).exclude(note="").update(note="")
+    Execution.objects.filter(proposal__in=ids).update(provider_ref="", result="", reason="", journal={})
+    Attempt.objects.filter(proposal__in=ids).update(detail="")
+    sightings.forget(ids)
