@@ -60,8 +60,8 @@ class _Check:
 
     def run(self, visit: Callable[[History], None], kept: list[tuple[str, str]], published: str) -> Findings:
         self._check_events()
-        # A log that began while we were starting has been published since we looked.
-        if (fault := restore.mismatch(self._head.checkpoint, published)) and restore.against_sending():
+        just_begun = not published and outside.latest()
+        if not just_begun and (fault := restore.mismatch(self._head.checkpoint, published)):
             raise Invalid(fault)
         for subject in sorted(self._other_subjects):
             self._check_other(subject)

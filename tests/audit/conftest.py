@@ -1,9 +1,11 @@
 import pytest
 
+from tests.browser import browse, chromium  # noqa: F401
+
 
 @pytest.fixture
 def home(transactional_db, settings, tmp_path):
-    """A home folder with no keys yet, for tests that change them."""
+    """A home folder with no keys yet, for tests that change them. Ask for it before anything writes an event."""
     settings.EXACTSEND_HOME = tmp_path / "home"
     return settings.EXACTSEND_HOME
 

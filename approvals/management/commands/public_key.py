@@ -1,12 +1,11 @@
 from typing import Any
 
-from django.core.management import BaseCommand
-
 from approvals import keys
 from approvals.audit import signing
+from approvals.audit.command import AuditCommand
 
 
-class Command(BaseCommand):
+class Command(AuditCommand):
     help = "Print the public key that checks receipts and checkpoints. After a rotation: one a line, the newest last."
     requires_system_checks = []
 

@@ -1,12 +1,11 @@
 from typing import Any
 
-from django.core.management import BaseCommand
-
 from approvals.actors import OPERATOR
 from approvals.audit import signing
+from approvals.audit.command import AuditCommand
 
 
-class Command(BaseCommand):
+class Command(AuditCommand):
     help = "Add a key that signs and MACs from now on, and print its public half. Old evidence still verifies."
 
     def handle(self, **_: Any) -> None:
