@@ -4,16 +4,43 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
-from typing import Protocol
+from typing import Any, NamedTuple, Protocol
 
 from django.db import DEFAULT_DB_ALIAS, connections
+from django.db.models import BigIntegerField, Expression
+
+from approvals import sql
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 MILLISECOND = timedelta(milliseconds=1)
+_POSTGRESQL_NOW = "floor(date_part('epoch', clock_timestamp()) * 1000)::bigint"
+
+
+class DatabaseTime(Expression):
+    """A column for a query that runs anyway, to spare `now` a statement of its own."""
+
+    output_field = BigIntegerField()
+
+    def as_sql(self, compiler: Any, connection: Any) -> Any:
+        return _POSTGRESQL_NOW if connection.vendor == "postgresql" else "NULL", []
+
+
+class Asked(NamedTuple):
+    """This host's clocks, just before the database was asked."""
+
+    monotonic: float
+    wall: float
+
+
+def ask() -> Asked:
+    return Asked(time.monotonic(), time.time())
+
+
+Sample = tuple[Asked, int | None]
 
 
 class Clock(Protocol):
-    def now(self) -> int: ...
+    def now(self, sample: Sample | None = None) -> int: ...
 
     def estimate(self) -> int: ...
 
@@ -22,17 +49,14 @@ class DatabaseClock:
     """PostgreSQL's time, so that hosts agree. A SQLite file has only one host, whose own time serves."""
 
     def __init__(self) -> None:
-        self._anchor = (_host_time(), time.monotonic(), time.time())
+        self.now((ask(), None))
 
-    def now(self) -> int:
-        connection = connections[DEFAULT_DB_ALIAS]
-        asked = time.monotonic(), time.time()
-        if connection.vendor == "postgresql":
-            with connection.cursor() as cursor:
-                cursor.execute("SELECT floor(date_part('epoch', clock_timestamp()) * 1000)::bigint")
-                reading: int = cursor.fetchone()[0]
-        else:
-            reading = _host_time()
+    def now(self, sample: Sample | None = None) -> int:
+        asked, reading = sample or (ask(), None)
+        if sample is None and connections[DEFAULT_DB_ALIAS].vendor == "postgresql":
+            [(reading,)] = sql.run(f"SELECT {_POSTGRESQL_NOW}")
+        if reading is None:
+            reading = time.time_ns() // 1_000_000
         self._anchor = (reading, *asked)
         return reading
 
@@ -42,16 +66,12 @@ class DatabaseClock:
         return reading + int(1000 * max(time.monotonic() - monotonic, time.time() - wall))
 
 
-def _host_time() -> int:
-    return time.time_ns() // 1_000_000
-
-
 _clock: Clock = DatabaseClock()
 
 
-def now() -> int:
+def now(sample: Sample | None = None) -> int:
     """Read the clock. Under a lock, read it after the lock is taken: waiting takes time."""
-    return _clock.now()
+    return _clock.now(sample)
 
 
 def estimate() -> int:

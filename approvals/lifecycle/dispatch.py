@@ -16,16 +16,13 @@ from queue import Empty, SimpleQueue
 from typing import Any, TypeVar
 from uuid import UUID
 
-from django.db import InterfaceError, OperationalError, connection, connections, transaction
-from django.db.models import QuerySet
+from django.db import InterfaceError, OperationalError, connection, connections
 
 from adapters.transactional import Transactional
 from approvals import clock, sql
 from approvals.lifecycle import advance, store, wake
 from approvals.lifecycle.case import Case
 from approvals.lifecycle.desk import Desk
-from approvals.models import Proposal
-from approvals.sql import Among, Prepared, Slot
 
 logger = logging.getLogger(__name__)
 
@@ -96,11 +93,20 @@ def stop() -> None:
     _process.stopping = True
 
 
-@Prepared
-def _due() -> QuerySet[Any, Any]:
-    due = Proposal.objects.filter(due_at__lte=Slot("now"), leased_until__lte=Slot("now"))
-    free = due.exclude(Among("type", "full")).exclude(Among("id", "busy"))
-    return free.order_by("closes_at").select_for_update(skip_locked=True, no_key=True).values_list("id")[:_CLAIM]
+def _lease(full: list[str], busy: list[UUID]) -> list[UUID]:
+    """Take the due work whose bounds close first, but for types whose lanes are full and work already under way."""
+    among, on_postgresql = sql.among(connection), connection.vendor == "postgresql"
+    now = clock.now()
+    statement = f"""
+        WITH due AS MATERIALIZED (
+            SELECT id FROM approvals_proposal
+            WHERE due_at <= %s AND leased_until <= %s AND NOT (type_id {among}) AND NOT (id {among})
+            ORDER BY closes_at LIMIT {_CLAIM} {"FOR NO KEY UPDATE SKIP LOCKED" if on_postgresql else ""}
+        )
+        UPDATE approvals_proposal SET leased_until = %s WHERE id IN (SELECT id FROM due) RETURNING id
+    """
+    rows = sql.run(statement, [now, now, full, busy, now + store.LEASE])
+    return [row[0] if on_postgresql else UUID(row[0]) for row in rows]
 
 
 class _Shift(Desk):
@@ -137,12 +143,9 @@ class _Shift(Desk):
         busy = dict(_process.busy)
         full = [name for name, count in Counter(busy.values()).items() if count >= LANE]
         try:
-            with transaction.atomic():
-                now = clock.now()
-                ids = [row[0] for row in _due(now=now, full=full, busy=list(busy))]
-                sql.assign(Proposal, ids, "leased_until", now + store.LEASE)
+            ids = _lease(full, list(busy))
             cases = sorted(store.load(ids).values(), key=lambda case: case.proposal.closes_at)
-            store.fetch_content(cases)
+            store.fetch_content([case for case in cases if not store.is_bulky(case)])
         except (OperationalError, InterfaceError) as error:
             logger.warning("The database is not answering (%s).", type(error).__name__)
             connection.close()

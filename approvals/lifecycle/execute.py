@@ -55,6 +55,7 @@ def _ready(case: Case, actor: Actor, desk: Desk) -> Readied:
         adapter = case.defined.adapter
         if refusal := guards.against_repeating(case) if case.execution else guards.against_starting(case):
             raise refusal
+        store.fetch_content([case])
         if not case.content_intact:
             raise guards.tampered()
         readied.action = case.action()
@@ -123,7 +124,8 @@ def _record_patiently(begun: Begun, result: Result, desk: Desk) -> Case:
 
 
 def _record(items: Sequence[tuple[Begun, Result]]) -> list[Case]:
-    with store.locked([begun.case.id for begun, _ in items], leasing=True) as cases:
+    known = [begun.case for begun, _ in items]
+    with store.locked([case.id for case in known], leasing=True, known=known) as cases:
         for begun, result in items:
             case = cases[begun.case.id]
             # A commit whose answer was lost is tried again, and must not count twice.

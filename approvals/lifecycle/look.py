@@ -6,7 +6,7 @@ from typing import Generic, TypeVar
 
 from adapters.base import Deadline, Send
 from approvals.errors import Refusal
-from approvals.lifecycle import guards, hooks, outcomes
+from approvals.lifecycle import guards, hooks, outcomes, store
 from approvals.lifecycle.case import Case
 from approvals.lifecycle.desk import Desk
 from approvals.lifecycle.journal import Journal
@@ -28,6 +28,7 @@ def take(case: Case, hook: Callable[[Send], T | None], desk: Desk) -> Look[T]:
     adapter, execution = case.defined.adapter, outcomes.spent(case)
     secrets: tuple[str, ...] = ()
     try:
+        store.fetch_content([case])
         if not case.content_intact:
             raise guards.tampered()
         action = case.action()

@@ -51,9 +51,8 @@ def finish(case: Case, result: Result, *, actor: Actor = SYSTEM) -> None:
         execution.doubts, execution.doubted_at = execution.doubts + 1, case.now
     elif late and not doubtful:
         execution.doubts -= 1
-    attempt = Attempt(proposal_id=case.id, number=result.attempt, finished_at=case.now, detail=result.detail)
-    attempt.outcome = result.outcome.value
-    case.amended.append((attempt, ("finished_at", "outcome", "detail")))
+    attempt = _row_of(case, result.attempt)
+    attempt.finished_at, attempt.outcome, attempt.detail = case.now, result.outcome.value, result.detail
 
     def record() -> None:
         name = "execution.late_result" if late else f"execution.{result.outcome}"
@@ -76,6 +75,16 @@ def finish(case: Case, result: Result, *, actor: Actor = SYSTEM) -> None:
     else:
         record()
         _after_nothing_was_sent(case, result, late=late)
+
+
+def _row_of(case: Case, number: int) -> Attempt:
+    """The attempt as it will be saved. It may have been begun, or abandoned, in this same transaction."""
+    for row in (*case.added, *(row for row, _ in case.amended)):
+        if isinstance(row, Attempt) and row.number == number:
+            return row
+    row = Attempt(proposal_id=case.id, number=number)
+    case.amended.append((row, ("finished_at", "outcome", "detail")))
+    return row
 
 
 def _contradicts(case: Case, result: Result) -> bool:

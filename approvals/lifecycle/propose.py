@@ -143,14 +143,17 @@ _type = Columns(ActionType)
 @Prepared
 def _types() -> QuerySet[Any, Any]:
     last_event = Subquery(AuditEvent.objects.order_by("-id").values("id")[:1])
-    return ActionType.objects.filter(Among("name", "names")).order_by().values_list(*_type.paths, last_event)
+    return (
+        ActionType.objects.filter(Among("name", "names"))
+        .order_by()
+        .values_list(*_type.paths, last_event, clock.DatabaseTime())
+    )
 
 
 def _store(items: Sequence[tuple[Submission, str]], actor: Actor, leasing: bool) -> list[Proposed | Refusal]:
     found = [_attempt(_definition_for, submission, actor) for submission, _ in items]
     definitions = {each for each in found if isinstance(each, registry.Definition)}
-    rows, last_event = _rows_of(definitions)
-    now = clock.now()
+    rows, last_event, now = _rows_of(definitions)
 
     def prepare(at: int) -> _Ready | Refusal:
         if isinstance(definition := found[at], Refusal):
@@ -186,15 +189,16 @@ def _definition_for(submission: Submission, actor: Actor) -> registry.Definition
     return definition
 
 
-def _rows_of(definitions: set[registry.Definition]) -> tuple[dict[str, ActionType], int]:
-    rows, last_event = {}, 0
+def _rows_of(definitions: set[registry.Definition]) -> tuple[dict[str, ActionType], int, int]:
+    """The types' rows, the id of the newest event, and the time."""
+    rows, last_event, sample, asked = {}, 0, None, clock.ask()
     for values in _types(names=[definition.name for definition in definitions]) if definitions else ():
         if row := _type.take(values):
-            rows[row.name], last_event = row, values[0] or 0
+            rows[row.name], last_event, sample = row, values[0] or 0, (asked, values[1])
     if stale := [each for each in definitions if each.name not in rows or rows[each.name].definition != each.mirror]:
         govern.mirror(stale)
         rows = ActionType.objects.in_bulk([definition.name for definition in definitions])
-    return rows, last_event
+    return rows, last_event, clock.now(sample)
 
 
 def _new_id() -> UUID:

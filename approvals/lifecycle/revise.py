@@ -62,7 +62,8 @@ def _check_open(case: Case) -> None:
 
 def _redraft(case: Case, changes: Any, actor: Actor) -> drafting.Drafted | None:
     definition, terms = case.defined, case.revision.terms
-    if not case.content_intact:
+    store.fetch_content([case], payload=False)
+    if not case.draft_intact:
         raise guards.tampered()
     before = case.action()
     action = replace(

@@ -9,7 +9,7 @@ from uuid import UUID
 
 from django.contrib.auth import get_user_model
 from django.db import transaction
-from django.db.models import F, FilteredRelation, Model, Q, QuerySet
+from django.db.models import F, FilteredRelation, Q, QuerySet
 
 from approvals import clock, keys, sql
 from approvals.errors import Refusal
@@ -41,7 +41,7 @@ _service = Columns(Service, through="service")
 _vote = Columns(Approval)
 
 
-def _with_newest_revision(*paths: str) -> QuerySet[Any, Any]:
+def _with_newest_revision(*paths: Any) -> QuerySet[Any, Any]:
     newest = FilteredRelation("revisions", condition=Q(revisions__number=F("revision_number")))
     return Proposal.objects.filter(Among("id", "ids")).alias(newest=newest).values_list(*paths)
 
@@ -49,13 +49,14 @@ def _with_newest_revision(*paths: str) -> QuerySet[Any, Any]:
 @Prepared
 def _lock() -> QuerySet[Any, Any]:
     # Always in the same order, so that two batches cannot deadlock.
-    return Proposal.objects.filter(Among("id", "ids")).order_by("id").select_for_update(no_key=True).values_list("id")
+    rows = Proposal.objects.filter(Among("id", "ids")).order_by("id")
+    return rows.select_for_update(no_key=True).values_list("id", "seal")
 
 
 @Prepared
 def _heads() -> QuerySet[Any, Any]:
-    paths = [*_proposal.paths, *_revision.paths, *_type.paths, *_execution.paths, *_service.paths]
-    return _with_newest_revision(*paths, "token__revoked_at")
+    paths = [*_proposal.paths, *_revision.paths, *_execution.paths, *_type.paths, *_service.paths]
+    return _with_newest_revision(*paths, "token__revoked_at", clock.DatabaseTime())
 
 
 @Prepared
@@ -65,46 +66,50 @@ def _votes() -> QuerySet[Any, Any]:
 
 @Prepared
 def _roles() -> QuerySet[Any, Any]:
-    return (
-        get_user_model()._default_manager.filter(Among("pk", "ids"), is_active=True).values_list("pk", "groups__name")
-    )
+    active = get_user_model()._default_manager.filter(Among("pk", "ids"), is_active=True)
+    return active.values_list("pk", "groups__name")
 
 
-@Prepared
-def _drafts() -> QuerySet[Any, Any]:
-    return _with_newest_revision("id", "revision_number", "newest__draft")
+def _content(*names: str) -> Prepared:
+    return Prepared(lambda: _with_newest_revision("id", "revision_number", *(f"newest__{name}" for name in names)))
 
 
-@Prepared
-def _payloads() -> QuerySet[Any, Any]:
-    return _with_newest_revision("id", "revision_number", "newest__payload")
+_contents = {names: _content(*names) for names in [("draft",), ("payload",), ("draft", "payload")]}
 
 
 def load(ids: Collection[UUID], *, people: Collection[Any] = ()) -> dict[UUID, Case]:
     """The cases that exist, without their drafts and payloads. The roles of `people` are loaded with the voters'."""
-    cases: dict[UUID, Case] = {}
-    for row in _heads(ids=list(ids)) if ids else ():
-        proposal, revision, action_type = _proposal.take(row), _revision.take(row), _type.take(row)
-        assert proposal is not None
-        assert action_type is not None
-        execution, proposal.service = _execution.take(row), _service.take(row)
-        # A missing revision reads as a broken seal, like any other tampering.
-        revision = revision or Revision(proposal_id=proposal.id, number=proposal.revision_number, payload_size=0)
-        case = Case(proposal, revision, action_type, now=0, execution=execution, token_revoked=row[0] is not None)
-        case.sealed = keys.is_authentic("proposal", case.sealed_bytes(), proposal.seal)
-        case.status_before = proposal.status
-        cases[proposal.id] = case
+    asked = clock.ask()
+    if not (rows := _heads(ids=list(ids)) if ids else []):
+        return {}
+    now, shared = clock.now((asked, rows[-1][-1])), {}  # type: ignore[var-annotated]
+    cases = {case.id: case for case in (_case(row, now, shared) for row in rows)}
 
+    # Every vote has an event, so a proposal whose only event is its first has none.
+    voted = [case.id for case in cases.values() if case.proposal.event_count > 1]
     involved = {*people, *(case.proposal.user_id for case in cases.values())}
-    for row in _votes(ids=list(cases)) if cases else ():
+    for row in _votes(ids=voted) if voted else ():
         if vote := _vote.take(row):
             cases[vote.proposal_id].votes.append(vote)
             involved.add(vote.user_id)
     roles = roles_of(involved - {None})
-    now = clock.now() if cases else 0
     for case in cases.values():
-        case.roles, case.now = roles, now
+        case.roles = roles
     return cases
+
+
+def _case(row: list[Any], now: int, shared: dict[Any, Any]) -> Case:
+    proposal, revision, execution = _proposal.take(row), _revision.take(row), _execution.take(row)
+    action_type = _type.take(row, shared)
+    assert proposal is not None
+    assert action_type is not None
+    proposal.service = _service.take(row, shared)
+    # A missing revision reads as a broken seal, like any other tampering.
+    revision = revision or Revision(proposal_id=proposal.id, number=proposal.revision_number, payload_size=0)
+    case = Case(proposal, revision, action_type, now, execution, token_revoked=row[0] is not None)
+    case.sealed = keys.is_authentic("proposal", case.sealed_bytes(), proposal.seal)
+    case.status_before = proposal.status
+    return case
 
 
 def get(proposal_id: UUID, *, people: Collection[Any] = ()) -> Case:
@@ -127,28 +132,53 @@ def roles_of(user_ids: Collection[Any]) -> dict[Any, frozenset[str]]:
 
 def fetch_content(cases: Collection[Case], *, payload: bool = True) -> None:
     """Load the drafts, and the payloads, which otherwise take a statement each on first use."""
-    for name, query in [("draft", _drafts), ("payload", _payloads)][: 2 if payload else 1]:
-        wanted = {(case.id, case.revision.number): case for case in cases if name not in vars(case.revision)}
-        for proposal_id, number, content in query(ids=[key[0] for key in wanted]) if wanted else ():
-            if content is not None and (case := wanted.get((proposal_id, number))):
-                setattr(case.revision, name, content)
+    names = ("draft", "payload") if payload else ("draft",)
+    wanted = [case for case in cases if any(name not in vars(case.revision) for name in names)]
+    _fetch([case for case in wanted if not is_bulky(case)], names)
+    for case in filter(is_bulky, wanted):
+        for name in names:
+            if name not in vars(case.revision):
+                _fetch([case], (name,))
+
+
+def is_bulky(case: Case) -> bool:
+    return case.revision.payload_size > sql.BULKY
+
+
+def _fetch(cases: Sequence[Case], names: tuple[str, ...]) -> None:
+    revisions = {(case.id, case.revision.number): case.revision for case in cases}
+    for proposal_id, number, *content in _contents[names](ids=[case.id for case in cases]) if cases else ():
+        if content[0] is not None and (revision := revisions.get((proposal_id, number))):
+            vars(revision).update(zip(names, content, strict=True))
 
 
 @contextmanager
 def locked(
-    ids: Collection[UUID], *, people: Collection[Any] = (), leasing: bool = False, durable: bool = False
+    ids: Collection[UUID], *, people: Collection[Any] = (), leasing: bool = False, known: Collection[Case] = ()
 ) -> Iterator[dict[UUID, Case]]:
     """Lock these proposals, bring them up to date, and save what the block changes, all in one transaction.
 
-    With `leasing`, the caller means to do any work that is left due, and no worker is woken for it.
+    With `leasing`, the caller means to do any work that is left due, and no worker is woken for it. Cases that are
+    `known` from the caller's last transaction are not loaded again if their seals still match. Their policy and roles
+    are then as they were, so nothing may be spent on them.
     """
-    with transaction.atomic(durable=durable):
-        _lock(ids=list(ids))
-        cases = load(ids, people=people)
-        before = {case: _snapshot(case) for case in cases.values()}
+    # The executor leases, and its transactions fail whole, so it is spared the savepoint.
+    with transaction.atomic(savepoint=not leasing):
+        seals = dict(map(tuple, _lock(ids=list(ids))))
+        cases = {case.id: case for case in known if case.sealed and case.proposal.seal == seals.get(case.id)}
+        now = clock.now() if cases else 0
         for case in cases.values():
-            upkeep.catch_up(case)
-        yield cases
+            case.now, case.status_before, case.events = now, case.status, []
+        cases |= load(seals.keys() - cases.keys(), people=people)
+        before = {case: _snapshot(case) for case in cases.values()}
+        try:
+            for case in cases.values():
+                upkeep.catch_up(case)
+            yield cases
+        except BaseException:
+            for case in known:
+                case.sealed = False  # Half changed, and so no longer known.
+            raise
         for case, (proposal, execution) in before.items():
             _settle(case, leasing=leasing)
             if _proposal_state(case.proposal) != proposal:
@@ -194,18 +224,14 @@ def _settle(case: Case, *, leasing: bool) -> None:
 
 
 def _save(cases: Sequence[Case], *, leasing: bool) -> None:
-    amended: dict[tuple[type[Model], tuple[str, ...]], list[Model]] = defaultdict(list)
-    added: dict[type[Model], list[Model]] = defaultdict(list)
+    writes = sql.Writes()
     for case in cases:
-        for row, names in case.amended:
-            amended[type(row), names].append(row)
         for row in (*case.added, *case.events):
-            added[type(row)].append(row)
+            writes.insert(row)
+        for row, names in case.amended:
+            writes.update(row, names)
         case.amended, case.added = [], []
-    for rows in added.values():
-        sql.insert(rows)
-    for (_, names), rows in amended.items():
-        sql.update(rows, names)
+    writes.apply()
     if eventful := [case for case in cases if case.events]:
         changed.send(Case, cases=eventful)
     if not leasing and any(is_due(case) for case in eventful):

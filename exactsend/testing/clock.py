@@ -2,14 +2,14 @@
 
 from datetime import timedelta
 
-from approvals.clock import ms
+from approvals.clock import Sample, ms
 
 
 class PinnedClock:
     def __init__(self, at: int) -> None:
         self.at = at
 
-    def now(self) -> int:
+    def now(self, sample: Sample | None = None) -> int:
         return self.at
 
     def estimate(self) -> int:

@@ -1,0 +1,11 @@
+"""The few statements that every action runs, compiled from the models once.
+
+Building a statement costs the ORM several times what running it does. Only the lifecycle's hot path uses this
+package; everything else uses querysets.
+"""
+
+from approvals.sql.reading import Among, Columns, Prepared, Slot, among
+from approvals.sql.running import BULKY, lock_name, run
+from approvals.sql.writing import Writes, insert
+
+__all__ = ["BULKY", "Among", "Columns", "Prepared", "Slot", "Writes", "among", "insert", "lock_name", "run"]

@@ -1,0 +1,49 @@
+"""Running a statement with as little Python as the driver allows."""
+
+import hashlib
+import json
+from collections.abc import Sequence
+from typing import Any
+from uuid import UUID
+
+import msgspec
+import psycopg
+from django.db import DEFAULT_DB_ALIAS, connections
+from psycopg.types.json import set_json_loads
+
+BULKY = 256 * 1024
+"""Above this many bytes, a value is worth a statement of its own, so that it is copied as few times as possible."""
+
+
+def run(sql: str, params: Sequence[Any] = ()) -> list[tuple[Any, ...]]:
+    """Run a statement whose text never varies, and return its rows, if any."""
+    connection = connections[DEFAULT_DB_ALIAS]
+    if connection.vendor != "postgresql":
+        with connection.cursor() as cursor:
+            return list(cursor.execute(sql, [_as_json(value) for value in params]).fetchall())
+    connection.ensure_connection()
+    # A cursor that always runs the same statement keeps its adapters. Each lasts as long as its connection.
+    kept: dict[str, Any] = vars(connection.connection).setdefault("exactsend_cursors", {})
+    if (raw := kept.pop(sql, None)) is None:
+        raw = psycopg.Cursor(connection.connection)
+        raw.format = psycopg.pq.Format.BINARY
+        set_json_loads(msgspec.json.decode, raw)
+    (connection.make_debug_cursor(raw) if connection.queries_logged else connection.make_cursor(raw)).execute(
+        sql, params
+    )
+    rows: list[tuple[Any, ...]] = raw.fetchall() if raw.pgresult.nfields else []
+    if not any(type(value) is bytes and len(value) > BULKY for value in (*params, *(rows[0] if rows else ()))):
+        kept[sql] = raw
+    return rows
+
+
+def _as_json(value: Any) -> Any:
+    """SQLite has no arrays."""
+    return json.dumps([each.hex if type(each) is UUID else each for each in value]) if type(value) is list else value
+
+
+def lock_name(name: str) -> None:
+    """Hold a lock on something that has no row, until the transaction ends. SQLite has one writer anyway."""
+    if connections[DEFAULT_DB_ALIAS].vendor == "postgresql":
+        number = int.from_bytes(hashlib.sha256(f"exactsend {name}".encode()).digest()[:8], signed=True)
+        run("SELECT pg_advisory_xact_lock(%s::bigint)", [number])

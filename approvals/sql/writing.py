@@ -1,0 +1,102 @@
+"""Inserting and updating any number of rows in a fixed number of statements."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import cache, cached_property
+from typing import Any
+
+import msgspec
+from django.db import DEFAULT_DB_ALIAS, connections, models
+
+from approvals.sql.running import BULKY, run
+
+
+class Writes:
+    """Changes to be made together. No row may appear twice, and an automatic primary key is not read back."""
+
+    def __init__(self) -> None:
+        self._rows: dict[_Shape, list[models.Model]] = defaultdict(list)
+
+    def insert(self, row: models.Model) -> None:
+        self._rows[_shape(type(row), None)].append(row)
+
+    def update(self, row: models.Model, names: tuple[str, ...]) -> None:
+        self._rows[_shape(type(row), names)].append(row)
+
+    def apply(self) -> None:
+        """PostgreSQL takes them all as JSON in one statement, which spares the driver a call for each value."""
+        connection = connections[DEFAULT_DB_ALIAS]
+        together: dict[_Shape, str] = {}
+        for shape, rows in self._rows.items():
+            if connection.vendor == "postgresql" and not shape.is_bulky(rows):
+                together[shape] = shape.as_json(rows)
+            else:
+                with connection.cursor() as cursor:
+                    cursor.executemany(shape.one_row_sql, [shape.as_params(row, connection) for row in rows])
+        if together:
+            run(_one_statement(tuple(together)), list(together.values()))
+
+
+def insert(rows: Sequence[models.Model]) -> None:
+    writes = Writes()
+    for row in rows:
+        writes.insert(row)
+    writes.apply()
+
+
+class _Shape:
+    """An insert into a model's table or, given `names`, an update of those columns."""
+
+    def __init__(self, model: type[models.Model], names: tuple[str, ...] | None) -> None:
+        meta = model._meta
+        self._table = f'"{meta.db_table}"'
+        self._key: list[Any] = [] if names is None else list(meta.pk_fields)
+        self._set = [
+            field
+            for field in meta.concrete_fields
+            if (field is not meta.auto_field if names is None else field.attname in names)
+        ]
+        self._fields = [*self._set, *self._key]
+        self._names = [field.attname for field in self._fields]
+        self._binary = [field.attname for field in self._fields if isinstance(field, models.BinaryField)]
+
+    def is_bulky(self, rows: Sequence[models.Model]) -> bool:
+        return sum(len(vars(row)[name]) for name in self._binary for row in rows) > 16 * BULKY
+
+    def as_json(self, rows: Sequence[models.Model]) -> str:
+        return msgspec.json.encode([{name: row[name] for name in self._names} for row in map(vars, rows)]).decode()
+
+    def as_params(self, row: models.Model, connection: Any) -> list[Any]:
+        return [field.get_db_prep_save(vars(row)[field.attname], connection) for field in self._fields]
+
+    @cached_property
+    def one_row_sql(self) -> str:
+        return self._sql(dict.fromkeys(self._names, "%s"), source="")
+
+    @cached_property
+    def json_sql(self) -> str:
+        connection, values, types = connections[DEFAULT_DB_ALIAS], {}, []
+        for field in self._fields:
+            name, is_binary = field.attname, field.attname in self._binary
+            values[name] = f"decode(given.\"{name}\", 'base64')" if is_binary else f'given."{name}"'
+            types.append(f'"{name}" {"text" if is_binary else field.db_type(connection)}')
+        return self._sql(values, source=f"FROM json_to_recordset(%s::json) AS given({', '.join(types)})")
+
+    def _sql(self, values: dict[str, str], source: str) -> str:
+        if not self._key:
+            columns = ", ".join(f'"{field.column}"' for field in self._set)
+            row = ", ".join(values.values())
+            return f"INSERT INTO {self._table} ({columns}) " + (
+                f"SELECT {row} {source}" if source else f"VALUES ({row})"
+            )
+        changes = ", ".join(f'"{field.column}" = {values[field.attname]}' for field in self._set)
+        key = " AND ".join(f'{self._table}."{field.column}" = {values[field.attname]}' for field in self._key)
+        return f"UPDATE {self._table} SET {changes} {source} WHERE {key}"
+
+
+_shape = cache(_Shape)
+
+
+@cache
+def _one_statement(shapes: tuple[_Shape, ...]) -> str:
+    return "WITH " + ", ".join(f"step{at} AS ({shape.json_sql})" for at, shape in enumerate(shapes)) + " SELECT"
