@@ -4,7 +4,7 @@ import json
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import islice
 
 import regex
@@ -19,15 +19,14 @@ Place = tuple[str, str]
 """Where a text stands, as the end of a sentence, and the text."""
 
 BLANK_LINES, SPACES = 10, 100
-_MOST_OF_A_KIND = 5
+_MOST_OF_A_KIND, _MOST_HOSTS = 5, 1000
 
 _BLANK = r"\s\u2800\u200b-\u200f\u2060\u3164\ufeff"
 _GAP = re.compile(rf"[{_BLANK}][{_BLANK}]{{{BLANK_LINES},}}+(?!\Z)")
 # Newsletters repeat a few blank characters after their preview line. A strict repeat carries no message.
-_FILLER = regex.compile(r"([\p{Zs}\u00ad\u034f\u200b\u200c\ufeff]{2,8}?)\1{4,}+")
+_FILLER = regex.compile(r"((?:[\u00ad\u034f\u200b\u200c\ufeff]{1,3}+\p{Zs}{1,3}+){1,2}?)\1{4,}+\p{DI}{0,3}+")
 _LABEL = re.compile(r"(?:[^\s\d]{1,30}+\s*+){1,6}")
 _ADDRESS = regex.compile(r"[\w.+-]{1,64}+@[\w-]++(?:\.[\w-]++)++")
-_AT_DOMAIN = re.compile(r"@([^\s@<>\"'()\[\],;:/]{1,253}+)")
 
 
 def findings(proposal: Proposal, preview: Preview) -> Iterator[Finding]:
@@ -63,7 +62,7 @@ def _places(preview: Preview) -> Iterator[Place]:
                 yield f"the name of {each.shown}", each.name
             yield "the text", preview.text
             if preview.html:
-                yield "the HTML part", _FILLER.sub(" ", preview.page.text)
+                yield "the HTML part", _FILLER.sub(" ", preview.page.text, count=3)
                 yield "a link's address", " ".join(link.address for link in preview.page.links)
             for file in preview.attachments:
                 yield "a file name", file.filename
@@ -108,17 +107,19 @@ def _first_gap(text: str) -> str:
 
 
 def _look_alikes(places: list[Place], preview: Preview) -> Iterator[Finding]:
-    hosts: dict[str, str] = {}
+    sources: list[tuple[str, Iterable[str]]] = []
     if isinstance(preview, EmailPreview):
-        hosts = {each.domain: f"the address {each.address}" for each in (*preview.reply_to, *preview.recipients)}
-    for place, text in places:
-        if not text.isascii() or "xn--" in text.lower():
-            named = links.hosts_in(text) | {domains.punycode(each) for each in set(_AT_DOMAIN.findall(text))}
-            hosts = {host: place for host in sorted(named) if "xn--" in host and "." in host} | hosts
-    for host, place in hosts.items():
-        if domains.is_look_alike(host):
-            message = f"{domains.readable(host)} is written with look-alike letters. It is really {host}, in {place}."
-            yield Finding("look-alike-domain", message)
+        sources += [("a recipient's address", (each.domain for each in preview.recipients))]
+        sources += [("the address for replies", (each.domain for each in preview.reply_to))]
+        sources += [("a link's address", (links.host(link.address) for link in preview.page.links))]
+    sources += [(place, links.written_hosts(text)) for place, text in places if domains.is_international(text)]
+    seen: set[str] = set()
+    for place, written in sources:
+        for host in map(domains.punycode, islice(filter(domains.is_international, written), _MOST_HOSTS)):
+            if host not in seen and domains.is_look_alike(host):
+                seen.add(host)
+                message = f"In {place}, {domains.readable(host)} has look-alike letters. It is really {host}."
+                yield Finding("look-alike-domain", message)
 
 
 def _misleading_names(email: EmailPreview) -> Iterator[Finding]:

@@ -11,9 +11,14 @@ from approvals.inspection import alignment, marks, previews
 from approvals.models import Revision
 
 _CONTEXT = 160
-# A word or a figure with its space, or else one character as a reader counts them.
+_WORD = r"[\w--[\p{Han}\p{Hiragana}\p{Katakana}]]{1,80}+"
+# A word, an address or a figure, or else one character with all that joins it. `\X` is quadratic on a row of flags.
 _TOKEN = regex.compile(
-    r"(?:[\w--[\p{Han}\p{Hiragana}\p{Katakana}]]{1,80}+(?:[.,][0-9]++)*+|[!-~](?=[ -~])|\X) ?+", regex.V1
+    rf"""(?: {_WORD} (?:[.@]{_WORD}|,[0-9]++){{0,20}}+
+           | \p{{Regional_Indicator}}{{2}}
+           | . (?:\u200d\p{{Extended_Pictographic}}|\p{{Grapheme_Cluster_Break=Extend}})*+
+         ) \p{{Cf}}*+ \x20?+""",
+    regex.V1 | regex.VERBOSE | regex.DOTALL,
 )
 _BOUNDS = {"not_before": "Opens", "not_after": "Closes"}
 
@@ -48,7 +53,7 @@ def between(old: Revision, new: Revision) -> Diff:
         same = old.terms["payload_sha256"] == new.terms["payload_sha256"]
     except (KeyError, TypeError):
         return Diff(readable=False)
-    return Diff([] if same else _changes(_content(old), _content(new)), envelope, window)
+    return Diff([] if same else _content(old, new), envelope, window)
 
 
 def inline(old: str, new: str) -> SafeString:
@@ -63,15 +68,27 @@ def inline(old: str, new: str) -> SafeString:
     return SafeString("".join(pieces))
 
 
-def _content(revision: Revision) -> dict[str, str]:
-    sections = previews.of_revision(revision).sections()
-    return sections or {"Bytes": f"{revision.payload_size:,} bytes, SHA-256 {revision.terms['payload_sha256']}"}
+def _content(old: Revision, new: Revision) -> list[Change]:
+    before, after = previews.of_revision(old), previews.of_revision(new)
+    changes = _changes(before.sections(), after.sections())
+    # An email's new date and a database action's new target also change the bytes, and need no entry here.
+    if changes or after.kind in ("email", "database"):
+        return changes
+    return _changes(_bytes(old), _bytes(new))
+
+
+def _bytes(revision: Revision) -> dict[str, str]:
+    return {"Exact bytes": f"{revision.payload_size:,} bytes, SHA-256 {revision.terms['payload_sha256']}"}
 
 
 def _route(terms: Mapping[str, Any]) -> dict[str, str]:
     fields = {"Target": terms["target"], "Quorum": terms["quorum"]}
-    fields |= {name.replace("_", " ").capitalize(): value for name, value in terms["envelope"].items()}
+    fields |= {_label(name): value for name, value in terms["envelope"].items()}
     return {label: _written(value) for label, value in fields.items()}
+
+
+def _label(name: str) -> str:
+    return "URL" if name == "url" else name.replace("_", " ").capitalize()
 
 
 def _written(value: Any) -> str:

@@ -18,6 +18,11 @@ _WRITTEN_TOGETHER = (
 )
 
 
+def is_international(text: str) -> bool:
+    """Whether a name, or any in a text, could hold more than ASCII."""
+    return not text.isascii() or "xn--" in text.lower()
+
+
 def punycode(domain: str) -> str:
     """The name that is looked up."""
     if not domain.isascii() and len(domain) <= LONGEST:

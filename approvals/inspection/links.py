@@ -14,7 +14,9 @@ _BLANK = "".join(map(chr, range(33)))
 # As a browser reads it: a backslash is a slash, slashes are optional, and all before the last @ is a user name.
 _AUTHORITY = re.compile(r"(?:(?:https?|ftp):[/\\]*+|[/\\]{2,}+)(?:[^/\\?#@]*+@)*+(\[[^\]]*+\]|[^/\\?#:]*+)", re.I)
 _MAILTO = re.compile(r"mailto:[^@?]*+@([^?,;>\s]*+)", re.IGNORECASE)
-_URL = re.compile(r"://[^\s<>\"'()\[\],;]{1,2000}+")
+_WRITTEN = re.compile(r"(?:://|@)([^\s@<>\"'()\[\],;:/\\?#!]{1,253}+)")
+# In a script without spaces, the next word follows the ending directly.
+_RUN_ON = re.compile(r"(\.[a-zA-Z]{2,}+)[^\x00-\x7f][^.]*+\.?\Z")
 _NAME = regex.compile(
     r"(?<![\w.@/-])(?P<lead>https?://|[\w.+-]{1,64}+@)?(?P<host>(?:[\w-]{1,63}+\.){1,20}[\w-]{1,63}+)(?P<path>/\S*+)?",
     regex.IGNORECASE,
@@ -39,9 +41,9 @@ def runs_code(address: str) -> bool:
     return _tidy(address).lower().startswith(("javascript:", "vbscript:", "data:"))
 
 
-def hosts_in(text: str) -> set[str]:
-    """The hosts of the web addresses that are written out in a text."""
-    return {host(f"https{url.rstrip('.!?:')}") for url in set(_URL.findall(text))} - {""}
+def written_hosts(text: str) -> Iterator[str]:
+    """The hosts of the web and email addresses in a text, as they are written."""
+    return (_RUN_ON.sub(r"\1", found[1]) for found in _WRITTEN.finditer(text) if "." in found[1].strip("."))
 
 
 def misnamed(link: Link) -> str | None:

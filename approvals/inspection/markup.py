@@ -7,6 +7,7 @@ linear pass feeds the sanitiser, because building a tree from markup as it came 
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cache
 from html import unescape
 
 import nh3
@@ -15,11 +16,14 @@ from approvals.inspection import links, marks
 from approvals.inspection.links import Link
 
 _BLOCKS = {"blockquote", "caption", "dd", "div", "dl", "dt", "h1", "h2", "h3", "h4", "h5", "h6", "li", "ol", "p"}
-_BLOCKS |= {"br", "hr", "pre", "table", "tr", "ul"}
+_BLOCKS |= {"br", "hr", "table", "tr", "ul"}
 _KEPT = _BLOCKS | {"b", "code", "del", "em", "i", "s", "strong", "sub", "sup", "tbody", "td", "th", "thead", "u"}
 _SPACED = _BLOCKS | {"td", "th"}
 _SHOWN_AS_DIV = {"address", "article", "aside", "center", "details", "figure", "footer", "form", "header", "main"}
-_SHOWN_AS_DIV |= {"nav", "option", "section", "summary"}
+_SHOWN_AS_DIV |= {"nav", "option", "section", "summary", "title", "pre"}
+_SHOWN_AS = {tag: tag for tag in _KEPT} | dict.fromkeys(_SHOWN_AS_DIV, "div")
+# Each of these indents or shrinks its text, so enough of them would hide it.
+_DEEPEST = {"blockquote": 2, "dd": 1, "ol": 2, "sub": 1, "sup": 1, "table": 12, "ul": 2}
 _ACTIVE = {
     **dict.fromkeys(("form", "input", "select", "textarea"), "a form"),
     **dict.fromkeys(("applet", "embed", "frame", "iframe", "object"), "an embedded page"),
@@ -27,9 +31,9 @@ _ACTIVE = {
     "script": "a script",
     "base": "a base address for its links",
 }
-_SOURCES = ("src", "srcset", "background", "poster", "data")
-# Later tags become line breaks and spaces, which bounds the depth of the sanitiser's tree.
-_MOST_TAGS = 10_000
+_SOURCES = ("src", "background", "poster", "data")
+# Past either limit the rest is shown as lines of text. The sanitiser is quadratic in depth and in a text's length.
+_MOST_TAGS, _MOST_STRUCTURED = 10_000, 200_000
 
 # These follow the HTML standard's tokenizer, so that what is skipped here is what a mail program skips.
 _SPACE = r"\t\n\f\r "
@@ -40,19 +44,21 @@ _ATTRIBUTE = (
 _ATTRIBUTES = re.compile(_ATTRIBUTE)
 _TOKEN = re.compile(
     rf"<(?:(?P<end>/?)(?P<tag>[a-zA-Z][^{_SPACE}/>]*+)(?P<attributes>(?:[{_SPACE}/]++|{_ATTRIBUTE})*+)>?"
-    # Outlook shows what is inside a conditional comment, so only its opening and Office's settings are skipped.
-    r"|!--\[if[^>]*+>(?:-->|\s*+<(?:noscript>\s*+<)?xml>(?:[\s\d]|<[^<>]*+>(?<!</xml>)(?<!-->))*+</xml>)?"
-    r"|!--(?:-?>|.*?(?:--!?>|\Z))|[!?/][^>]*+>?)",
+    r"|!--(?:-?>|(?P<comment>.*?)(?:--!?>|\Z))|[!?/][^>]*+>?)",
     re.DOTALL,
 )
 _RAW_END = {
-    tag: re.compile(rf"</{tag}[{_SPACE}/>]|\Z" if tag != "plaintext" else r"\Z", re.IGNORECASE)
-    for tag in ("script", "style", "title", "textarea", "xmp", "plaintext")
-}
+    tag: re.compile(rf"</{tag}[{_SPACE}/>]|\Z", re.IGNORECASE | re.ASCII)
+    for tag in ("iframe", "noembed", "noframes", "script", "style", "textarea", "title", "xmp")
+} | {"plaintext": re.compile(r"\Z")}
+_OFFICE_SETTINGS = re.compile(r"<o:PixelsPerInch>\d{1,3}<", re.IGNORECASE)
 _NOTABLE = re.compile(r"src|background|poster|data|href|url|[\s/\"']on|alt|value|equiv|\\|&", re.IGNORECASE)
 _CSS_SOURCE = re.compile(r"""(?:url\(|@import\s*+(?=["']))[\s"']*+([^\s"')]++)""", re.IGNORECASE)
 _CSS_TEXT = re.compile(r"""(?<![\w-])content\s*+:\s*+("[^"]*+"|'[^']*+')""", re.IGNORECASE)
 _WHITESPACE = re.compile(rf"[{_SPACE}]{{2,}}|[\t\n\f\r]")
+_BREAKS = re.compile(r"\n(?: *+\n){2,}+")
+_WHITESPACE_LEFT = re.compile("  +")
+_UNBREAKABLE = re.compile(r"[^\S\n\x1c-\x1f\x85\u2028\u2029]{2,}")
 _LONG_NUMBER = re.compile(r"&#0*+([0-9]{1,8}+)[0-9]*+")
 
 _HEAD = (
@@ -74,9 +80,25 @@ class Page:
 
     def frame(self) -> str:
         """A whole document, for a sandboxed frame."""
-        body = "".join(markup + marks.html(text).replace("\n", "<br>") for markup, text in self.outline)
-        tags = _KEPT | {"mark", "small"}
-        return _HEAD + nh3.clean(f'<div dir="auto">{body}', tags=tags, attributes={"*": set(), "div": {"dir"}})
+        pieces, room = ['<div dir="auto">'], _MOST_STRUCTURED
+        for markup, text in self.outline:
+            if (room := room - len(text)) < 0:
+                break
+            pieces.append(markup + _lines(text))
+        structured = nh3.clean("".join(pieces), tags=_KEPT | {"mark", "small"}, attributes={"*": set(), "div": {"dir"}})
+        rest = "".join(_flat(markup) + text for markup, text in self.outline[len(pieces) - 1 :])
+        return _HEAD + structured + _lines(rest)
+
+
+def _lines(text: str) -> str:
+    """With its padding taken out, which would push what follows out of the frame."""
+    return marks.html(_BREAKS.sub("\n\n", _UNBREAKABLE.sub(" ", text))).replace("\n", "<br>")
+
+
+@cache
+def _flat(markup: str) -> str:
+    tag = markup.strip("</> ")
+    return "\n" if tag in _BLOCKS and "/" not in markup else " " if tag in _SPACED or tag == "small" else ""
 
 
 def read(source: str) -> Page:
@@ -93,7 +115,7 @@ def read(source: str) -> Page:
     return reader.finish()
 
 
-def _tokens(source: str) -> Iterator[tuple[str, bool, str, str]]:
+def _tokens(source: str, *, conditional: bool = False) -> Iterator[tuple[str, bool, str, str]]:
     """Each tag, whether it closes, its attributes, and the text up to the next one."""
     tag, closes, attributes, at = "", False, "", 0
     while True:
@@ -102,7 +124,11 @@ def _tokens(source: str) -> Iterator[tuple[str, bool, str, str]]:
         yield tag, closes, attributes, source[at : token.start() if token else None]
         if token is None:
             return
-        tag, closes, attributes, at = (token["tag"] or "").lower(), bool(token["end"]), token["attributes"], token.end()
+        end, name, attributes, comment = token.group("end", "tag", "attributes", "comment")
+        tag, closes, at = (name or "").lower(), bool(end), token.end()
+        # Outlook shows what is inside a conditional comment.
+        if comment and not conditional and comment.lstrip()[:3].lower() == "[if":
+            yield from _tokens(_OFFICE_SETTINGS.sub("<", comment.partition(">")[2]), conditional=True)
 
 
 def _parsed(attributes: str) -> dict[str, str]:
@@ -124,6 +150,8 @@ class _Reader:
         self._said: list[str] = []
         self._shown: list[str] = []
         self._markup = ""
+        self._open: list[str] = []
+        self._depth: dict[str, int] = dict.fromkeys(_KEPT, 0)
         self._link: tuple[str, int] | None = None
 
     def open(self, tag: str, attributes: dict[str, str]) -> None:
@@ -131,14 +159,16 @@ class _Reader:
             self._page.active.add(_ACTIVE[tag])
         if tag in ("a", "area"):
             self._end_link()
-        self._structure(tag, "<{}>")
+        if tag in _SHOWN_AS:
+            self._nest(_SHOWN_AS[tag])
         if attributes:
             self._attributes(tag, attributes)
 
     def close(self, tag: str) -> None:
         if tag == "a":
             self._end_link()
-        self._structure(tag, "</{}>")
+        if tag in _SHOWN_AS:
+            self._unnest(_SHOWN_AS[tag])
 
     def say(self, text: str) -> None:
         self._said.append(text)
@@ -153,7 +183,7 @@ class _Reader:
     def finish(self) -> Page:
         self._end_link()
         self._emit("")
-        self._page.text = "".join(self._said)
+        self._page.text = _WHITESPACE_LEFT.sub(" ", "".join(self._said))
         self._page.remote.discard("")
         return self._page
 
@@ -164,6 +194,7 @@ class _Reader:
         if attributes.get("http-equiv", "").strip().lower() == "refresh":
             page.active.add("a redirect")
         page.remote.update(links.host(attributes[name]) for name in _SOURCES if name in attributes)
+        page.remote.update(map(links.host, attributes.get("srcset", "").replace(",", " ").split()))
         if "style" in attributes:
             self.style(attributes["style"])
         if address is not None and tag in ("link", "image", "use"):
@@ -186,15 +217,23 @@ class _Reader:
             self._page.links.append(Link("".join(self._said[start:]).strip(), address))
             self._aside(f"[link to {address}]")
 
-    def _structure(self, tag: str, form: str) -> None:
-        tag = "div" if tag in _SHOWN_AS_DIV else tag
-        if tag in _KEPT:
-            gap = "\n" if tag == "br" or (tag == "p" and form == "</{}>") else " " if tag in _SPACED else ""
-            self._said.append(gap)
-            if len(self._page.outline) < _MOST_TAGS:
-                self._emit(form.format(tag))
-            else:
-                self._shown.append("\n" if tag in _BLOCKS and form == "<{}>" else gap)
+    def _nest(self, tag: str) -> None:
+        self._said.append("\n" if tag == "br" else " " * (tag in _SPACED))
+        if len(self._page.outline) >= _MOST_TAGS or self._depth[tag] >= _DEEPEST.get(tag, _MOST_TAGS):
+            self._shown.append(_flat(f"<{tag}>"))
+            return
+        self._emit(f"<{tag}>" + " " * (tag in _SPACED))
+        if tag not in ("br", "hr"):
+            self._open.append(tag)
+            self._depth[tag] += 1
+
+    def _unnest(self, tag: str) -> None:
+        self._said.append("\n" if tag == "p" else " " * (tag in _SPACED))
+        while self._depth[tag]:
+            self._depth[self._open[-1]] -= 1
+            self._emit(f"</{self._open.pop()}>")
+            if self._markup == f"</{tag}>":
+                break
 
     def _aside(self, text: str) -> None:
         if len(self._page.outline) < _MOST_TAGS:

@@ -35,7 +35,7 @@ class Field(NamedTuple):
     """`text`, `number` or `literal`, so that `"5"` and `"null"` can be told from `5` and `null`."""
 
     def __str__(self) -> str:
-        return f'{self.path}: "{self.value}"' if self.kind == "text" else f"{self.path}: {self.value}"
+        return f"{self.path}: {_quoted(self.value) if self.kind == 'text' else self.value}"
 
 
 @dataclass(frozen=True)
@@ -162,13 +162,17 @@ def _fields(value: Any, path: str) -> Iterator[Field]:
     elif value and isinstance(value, tuple):
         for key, member in value:
             # Quoted, or the key `a.b` would pass for the member `b` of `a`.
-            name = key if key == key.strip() != "" and not any(mark in key for mark in '.["') else f'"{key}"'
+            name = key if key == key.strip() != "" and not any(mark in key for mark in '.["') else _quoted(key)
             yield from _fields(member, f"{path}.{name}" if path else name)
     elif value and isinstance(value, list):
         for index, item in enumerate(value):
             yield from _fields(item, f"{path}[{index}]")
     else:
         yield Field(path, "{}" if value == () else json.dumps(value), "literal")
+
+
+def _quoted(text: str) -> str:
+    return '"{}"'.format(text.replace("\\", "\\\\").replace('"', '\\"'))
 
 
 def _with_changes(preview: DatabasePreview, case: Case, adapter: Transactional) -> DatabasePreview:

@@ -12,7 +12,8 @@ from functools import cache
 import regex
 
 _SUSPECT = (
-    r"[[\p{Default_Ignorable_Code_Point}\p{Bidi_Control}\p{Cc}\p{Cf}\p{Cs}\p{Zl}\p{Zp}\p{Noncharacter_Code_Point}]"
+    r"[[\p{Default_Ignorable_Code_Point}\p{Bidi_Control}\p{Cc}\p{Cf}\p{Cs}\p{Zl}\p{Zp}"
+    r"\p{Noncharacter_Code_Point}\N{BRAILLE PATTERN BLANK}]"
     r"--[\t\n\p{Prepended_Concatenation_Mark}\p{Script=Egyptian_Hieroglyphs}]]"
 )
 _JOINS = r"[\p{Joining_Type=D}\p{Joining_Type=R}\p{Joining_Type=L}]"
@@ -38,6 +39,7 @@ _ORDINARY_USES = (
     r"(?<=[[\p{Math}\p{Script=Myanmar}\p{Script=Phags_Pa}]--\p{ASCII}]) \ufe00",
     r"(?<=[\p{Script=Mongolian}&&\p{L}]) \p{Script=Mongolian}{1,2}",
     r"(?<=\p{M}) \u034f (?=\p{M})",
+    r"(?<=[\p{Script=Braille}--\u2800]) \u2800",
     # A direction mark settles the punctuation beside right-to-left words. Overrides and embeddings are never let by.
     rf"(?<={_RIGHT_TO_LEFT}\P{{L}}{{0,4}}) [\u200e\u200f\u061c]",
     rf"[\u200e\u200f\u061c] (?=\P{{L}}{{0,4}}{_RIGHT_TO_LEFT})",

@@ -37,7 +37,9 @@ def test_the_second_refund_of_500_points_at_the_first(gate, stripe):
     assert twin(gate, second) == first.id
     assert f"2 hours earlier (status: executed): {first.id}" in warnings(gate, second)["near-duplicate"]
     assert twin(gate, gate.propose("refund", charge, {"amount": 700, "currency": "usd"})) is None
-    assert twin(gate, gate.propose("refund", stripe.add_charge(5000, "usd"), {"amount": 500, "currency": "usd"})) is None
+    assert (
+        twin(gate, gate.propose("refund", stripe.add_charge(5000, "usd"), {"amount": 500, "currency": "usd"})) is None
+    )
 
 
 def test_the_first_points_at_the_second_only_once_that_is_approved(gate):
@@ -97,7 +99,9 @@ def test_an_email_repeats_another_however_its_address_is_typed(gate, mailbox):
     assert twin(gate, gate.propose("mail", "lee@example.test", NOTE)) is None
     assert twin(gate, gate.propose("mail", "kim@example.test", {"subject": "Hi", "body": "Other news."})) is None
     assert twin(gate, gate.propose("mail", "Kim <KIM@example.test>", {**NOTE, "subject": "Good news"})) == first.id
-    assert twin(gate, gate.propose("mail", "kim@example.test", {"subject": "your refund!", "body": "Done."})) == first.id
+    assert (
+        twin(gate, gate.propose("mail", "kim@example.test", {"subject": "your refund!", "body": "Done."})) == first.id
+    )
 
 
 def test_an_email_is_compared_as_last_revised(gate, mailbox):
