@@ -9,13 +9,14 @@ from approvals import keys
 class Sealed(models.Model):
     """A table's only row, with a MAC over its other columns."""
 
-    id = models.PositiveSmallIntegerField(primary_key=True, default=1)
+    id = models.PositiveSmallIntegerField(primary_key=True)
     mac = models.CharField(max_length=80)
 
     class Meta:
         abstract = True
 
     def seal(self) -> None:
+        self.id = 1
         self.mac = keys.mac(type(self).__name__, self._signed_bytes())
         self.save()
 

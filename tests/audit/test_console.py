@@ -87,7 +87,6 @@ def test_an_auditor_downloads_the_export_in_a_browser(sent, auditor, browse, wid
     tab.goto(EVENTS)
     tab.get_by_text("approval.approved", exact=True).click()
     tab.check()
-    tab.screenshot(path=f"/tmp/wt/audit-{width}.png", full_page=True)
     with tab.expect_download() as download:
         tab.get_by_role("button", name="Download CSV").click()
     assert download.value.path().read_text("utf-8-sig").splitlines()[1].startswith(f"{sent.id},hook,")

@@ -74,11 +74,11 @@ def test_a_transaction_that_commits_late_is_not_skipped(clock):
             write_event("test:quick")
             clock.advance(365 * DAY)
             log.advance()
-        sizes = published().size, run("verify_audit")
+        said = run("verify_audit")
         overtaken.set()
-        return sizes[0]
+        return said
 
-    assert race(slow, quick)[1] == 5
+    assert "Events: 5, of which 5" in race(slow, quick)[1]
     assert "Events: 6, of which 5" in run("verify_audit")
     log.advance()
     assert "Events: 6, of which 6" in run("verify_audit")
@@ -115,9 +115,10 @@ def test_writers_with_rollbacks_two_sequencers_and_a_verifier_all_at_once():
 def test_a_crash_before_publishing_halts_nothing_and_is_made_good(monkeypatch):
     log.advance()
     write_event()
-    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+    with monkeypatch.context() as patch:
         patch.setattr(outside, "publish", lambda note: 1 / 0)
-        log.advance()
+        with pytest.raises(ZeroDivisionError):
+            log.advance()
     assert (published().size, restore.against_sending()) == (0, None)
     log.advance()
     assert published().size == 1

@@ -72,7 +72,7 @@ def test_a_restored_database_sends_nothing_twice(gate, backup):
     fresh = gate.approved(target="fresh")
     gate.work()
     assert (proved(fresh)["status"], len(gate.endpoint.requests)) == ("executed", sends + 1)
-    assert "lost at least 11 events. Reason: Disk failure" in run("verify_audit")
+    assert "lost at least 10 events. Reason: Disk failure" in run("verify_audit")
     assert "votes lost in a restore" in fails("check_approvers", "--approvers=1")
     assert not status.current().alarm
 

@@ -42,8 +42,8 @@ def test_an_assertion_holds_for_its_own_decision_and_digest_only(algorithm):
     for digest, decision in [(DIGESTS[1], "approve"), (DIGESTS[0], "reject")]:
         with pytest.raises(Invalid, match="something other"):
             verify_assertion(assertion, digest=digest, decision=decision)
+    forged = assertion | {"public_key": signed(algorithm=algorithm)["public_key"]}
     with pytest.raises(Invalid, match="signature is wrong"):
-        forged = assertion | {"public_key": signed(algorithm=algorithm)["public_key"]}
         verify_assertion(forged, digest=DIGESTS[0], decision="approve")
 
 
