@@ -179,7 +179,7 @@ class Migration(migrations.Migration):
         migrations.CreateModel(
             name="LogHead",
             fields=[
-                ("id", models.PositiveSmallIntegerField(default=1, primary_key=True, serialize=False)),
+                ("id", models.PositiveSmallIntegerField(primary_key=True, serialize=False)),
                 ("mac", models.CharField(max_length=80)),
                 ("checkpoint", models.TextField()),
                 ("signed_at", models.BigIntegerField()),
@@ -215,7 +215,7 @@ class Migration(migrations.Migration):
         migrations.CreateModel(
             name="Verification",
             fields=[
-                ("id", models.PositiveSmallIntegerField(default=1, primary_key=True, serialize=False)),
+                ("id", models.PositiveSmallIntegerField(primary_key=True, serialize=False)),
                 ("mac", models.CharField(max_length=80)),
                 ("verified_at", models.BigIntegerField(null=True)),
                 ("damage", models.TextField(blank=True)),
