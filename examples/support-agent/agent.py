@@ -40,7 +40,7 @@ def answer(client: Client, ticket: str, model: str | None) -> str:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--ticket", default="4711", help="the ticket's number")
-    parser.add_argument("--model", help="such as openai:gpt-5; default: a scripted stand-in")
+    parser.add_argument("--model", help="such as openai:gpt-6.1-sol; default: a scripted stand-in")
     options = parser.parse_args()
     try:
         print(answer(Client(), options.ticket, options.model))

@@ -18,10 +18,10 @@ from tests.servers import PATIENCE_SECONDS, eventually
 BLOCKS = code_blocks("docs/agents.md")
 # The section, what it imports, its words for the model, and the scripted model's form.
 INTEGRATIONS = {
-    "LangChain": (["langchain.agents", "langgraph.checkpoint.sqlite"], '"openai:gpt-5"', "for_langchain"),
-    "LangGraph": (["langchain.agents", "langgraph.prebuilt"], 'init_chat_model("openai:gpt-5")', "for_langchain"),
-    "OpenAI Agents SDK": (["agents", "agents.mcp", "agents.testing"], '"gpt-5"', "for_openai"),
-    "Pydantic AI": (["pydantic_ai", "pydantic_ai.mcp", "fastmcp.client"], '"openai:gpt-5"', "for_pydantic"),
+    "LangChain": (["langchain.agents", "langgraph.checkpoint.sqlite"], '"openai:gpt-6.1-sol"', "for_langchain"),
+    "LangGraph": (["langchain.agents", "langgraph.prebuilt"], 'init_chat_model("openai:gpt-6.1-sol")', "for_langchain"),
+    "OpenAI Agents SDK": (["agents", "agents.mcp", "agents.testing"], '"gpt-6.1-sol"', "for_openai"),
+    "Pydantic AI": (["pydantic_ai", "pydantic_ai.mcp", "fastmcp.client"], '"openai:gpt-6.1-sol"', "for_pydantic"),
 }
 STORIES = {
     "approved": [("approve", "")],
