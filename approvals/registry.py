@@ -117,7 +117,9 @@ class Definition:
             return self.adapter.schema
         if self.adapter.schema == Adapter.schema:
             return {**self.draft_schema, "type": "object"}
-        return {**self.adapter.schema, "allOf": [*self.adapter.schema.get("allOf", []), self.draft_schema]}
+        # References start at the root, so what they point to must stand there too.
+        shared = {name: self.draft_schema[name] for name in ("$defs", "definitions") if name in self.draft_schema}
+        return {**self.adapter.schema, **shared, "allOf": [*self.adapter.schema.get("allOf", []), self.draft_schema]}
 
     @cached_property
     def validators(self) -> list["Validator"]:

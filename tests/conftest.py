@@ -35,7 +35,7 @@ TransactionTestCase._fixture_teardown = _empty_tables
 def django_db_setup(django_db_setup):
     yield
     # Sending threads may keep their connections, and a database in use cannot be dropped.
-    for pool in dispatch._process.pools.values():
+    for pool in dispatch._dispatcher.pools.values():
         pool.shutdown()
     gc.collect()
 

@@ -12,15 +12,16 @@ import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from queue import Empty, SimpleQueue
 from typing import Any, TypeVar
 from uuid import UUID
 
-from django.db import InterfaceError, OperationalError, connection, connections
+from django.db import connection, connections
 
 from adapters.transactional import Transactional
 from approvals import clock, sql
-from approvals.lifecycle import advance, store, wake
+from approvals.lifecycle import advance, store
 from approvals.lifecycle.case import Case
 from approvals.lifecycle.desk import Desk
 
@@ -33,64 +34,114 @@ _Step = Callable[[Sequence[Any]], Sequence[Any]]
 LANE = 64
 """A type with this many actions under way in this process is given no more until some finish."""
 _CLAIM = 32
+# Each database action needs a connection of its own.
 _DATABASE_LANE = 4
 _POLL_SECONDS = 0.25
-# A task must end some time, or a pool that waits for its tasks could never shut down. Another then takes over.
-_SHIFT_SECONDS = 20
-
-
-class _Process:
-    """What the shifts of one process share."""
-
-    def __init__(self) -> None:
-        self.leading = threading.Lock()
-        self.leader: _Shift | None = None
-        self.poked = threading.Event()
-        self.stopping = False
-        self.busy: dict[UUID, str] = {}
-        self.pools: dict[tuple[str, int], ThreadPoolExecutor] = {}
-
-    def pool_for(self, case: Case) -> ThreadPoolExecutor:
-        threads, definition = LANE + _CLAIM, case.definition
-        if definition and isinstance(definition.adapter, Transactional):
-            threads = _DATABASE_LANE  # Each of these needs a connection of its own.
-        if definition:
-            threads = min(
-                threads, definition.concurrency or threads, definition.rate.limit if definition.rate else threads
-            )
-        if (key := (case.type.name, threads)) not in self.pools:
-            self.pools[key] = ThreadPoolExecutor(threads, thread_name_prefix=f"exactsend-{case.type.name}")
-        return self.pools[key]
-
-
-_process = _Process()
-os.register_at_fork(after_in_child=_process.__init__)  # type: ignore[misc]
+# A pool that is shutting down delivers no wake-ups and waits for its tasks. So this long after the last one, the loop
+# takes no more work.
+_TAKING_SECONDS = 20
 
 
 def run() -> None:
     """Work until nothing is due. If this process is already at it, just tell it to look again."""
-    _process.poked.set()
-    while _process.poked.is_set() and not _process.stopping:
-        if not _process.leading.acquire(blocking=False):
-            if leader := _process.leader:
-                leader.inbox.put(None)
-            return
-        shift = _process.leader = _Shift()
-        try:
-            shift.lead()
-        finally:
-            _process.leading.release()
-            handing_over = shift.overtime
-            if handing_over:
-                wake.workers()
-            shift.see_out()
-        if handing_over:
-            return
+    _dispatcher.run()
 
 
 def stop() -> None:
     """Take no new work. Sends in flight finish and are recorded."""
-    _process.stopping = True
+    _dispatcher.stopping = True
+
+
+class Dispatcher(Desk):
+    def __init__(self) -> None:
+        self.stopping = False
+        self.pools: dict[tuple[str, int], ThreadPoolExecutor] = {}
+        self._inbox: SimpleQueue[tuple[_Step, Any, Future[Any]] | UUID | None] = SimpleQueue()
+        self._busy: dict[UUID, str] = {}
+        self._looping = threading.Lock()
+        self._woken = False
+        self._taking_until = self._poll_at = 0.0
+
+    def run(self) -> None:
+        self._woken, self._taking_until = True, time.monotonic() + _TAKING_SECONDS
+        self._inbox.put(None)
+        # Checked again after the release, for a wake-up that came just as the loop was ending.
+        while self._woken and self._looping.acquire(blocking=False):
+            try:
+                self._loop()
+            finally:
+                self._looping.release()
+
+    def submit(self, step: Callable[[Sequence[T]], Sequence[R]], item: T) -> R:
+        answer: Future[R] = Future()
+        self._inbox.put((step, item, answer))
+        return answer.result()
+
+    def _loop(self) -> None:
+        while self._woken or self._busy:
+            if self._woken or time.monotonic() >= self._poll_at:
+                self._woken, self._poll_at = False, time.monotonic() + _POLL_SECONDS
+                if not self.stopping and time.monotonic() < self._taking_until:
+                    self._take()
+            self._serve(wait=bool(self._busy) and not self._woken)
+
+    def _take(self) -> None:
+        full = [name for name, count in Counter(self._busy.values()).items() if count >= LANE]
+        try:
+            ids = _lease(full, list(self._busy))
+            cases = sorted(store.load(ids).values(), key=lambda case: case.proposal.closes_at)
+            store.fetch_content([case for case in cases if not store.is_bulky(case)])
+        except Exception as error:
+            # Sends in flight still need this loop, so it outlives whatever went wrong.
+            logger.warning("Could not take due work (%s).", type(error).__name__)
+            connection.close()
+            return
+        if len(ids) == _CLAIM:
+            self._woken = True
+        for case in cases:
+            self._pool_for(case).submit(self._work, case)
+            self._busy[case.id] = case.type.name
+
+    def _pool_for(self, case: Case) -> ThreadPoolExecutor:
+        limits: list[int | None] = [_DATABASE_LANE if _is_transactional(case) else LANE + _CLAIM]
+        if definition := case.definition:
+            limits += [definition.concurrency, definition.rate.limit if definition.rate else None]
+        if (key := (case.type.name, min(filter(None, limits)))) not in self.pools:
+            self.pools[key] = ThreadPoolExecutor(key[1], thread_name_prefix=f"exactsend-{case.type.name}")
+        return self.pools[key]
+
+    def _work(self, case: Case) -> None:
+        keep_connection = _is_transactional(case)
+        try:
+            if not self.stopping:
+                advance.as_far_as_due(case, self)
+        except Exception as error:
+            # The message may quote a row, so it stays out of the log. The lease runs out and the work is found again.
+            logger.error("Work stopped on %s.", type(error).__name__, extra={"proposal": case.id})
+            keep_connection = False
+        finally:
+            if not keep_connection:
+                connections.close_all()
+            self._inbox.put(case.id)
+
+    def _serve(self, *, wait: bool) -> None:
+        waiting: dict[_Step, list[tuple[Any, Future[Any]]]] = defaultdict(list)
+        with suppress(Empty):
+            message = self._inbox.get(wait, _POLL_SECONDS)
+            while True:
+                if isinstance(message, UUID):
+                    name = self._busy.pop(message)
+                    if list(self._busy.values()).count(name) == LANE - 1:
+                        self._woken = True
+                elif message:
+                    waiting[message[0]].append(message[1:])
+                message = self._inbox.get_nowait()
+        for step, requests in waiting.items():
+            _run(step, requests)
+
+
+def _is_transactional(case: Case) -> bool:
+    return case.definition is not None and isinstance(case.definition.adapter, Transactional)
 
 
 def _lease(full: list[str], busy: list[UUID]) -> list[UUID]:
@@ -109,93 +160,11 @@ def _lease(full: list[str], busy: list[UUID]) -> list[UUID]:
     return [row[0] if on_postgresql else UUID(row[0]) for row in rows]
 
 
-class _Shift(Desk):
-    def __init__(self) -> None:
-        self.inbox: SimpleQueue[tuple[_Step, Any, Future[Any]] | UUID | None] = SimpleQueue()
-        self._running = 0
-        self._ends_at = time.monotonic() + _SHIFT_SECONDS
-        self._poll_at = 0.0
-
-    @property
-    def overtime(self) -> bool:
-        return time.monotonic() > self._ends_at
-
-    def submit(self, step: Callable[[Sequence[T]], Sequence[R]], item: T) -> R:
-        answer: Future[R] = Future()
-        self.inbox.put((step, item, answer))
-        return answer.result()
-
-    def lead(self) -> None:
-        while not (_process.stopping or self.overtime):
-            if _process.poked.is_set() or time.monotonic() >= self._poll_at:
-                _process.poked.clear()
-                self._poll_at = time.monotonic() + _POLL_SECONDS
-                self._claim()
-            if not self._running and not _process.poked.is_set():
-                return
-            self._serve(wait=not _process.poked.is_set())
-
-    def see_out(self) -> None:
-        while self._running:
-            self._serve(wait=True)
-
-    def _claim(self) -> None:
-        busy = dict(_process.busy)
-        full = [name for name, count in Counter(busy.values()).items() if count >= LANE]
-        try:
-            ids = _lease(full, list(busy))
-            cases = sorted(store.load(ids).values(), key=lambda case: case.proposal.closes_at)
-            store.fetch_content([case for case in cases if not store.is_bulky(case)])
-        except (OperationalError, InterfaceError) as error:
-            logger.warning("The database is not answering (%s).", type(error).__name__)
-            connection.close()
-            return
-        if len(ids) == _CLAIM:
-            _process.poked.set()
-        for case in cases:
-            _process.busy[case.id] = case.type.name
-            self._running += 1
-            _process.pool_for(case).submit(self._work, case)
-
-    def _work(self, case: Case) -> None:
-        try:
-            if not _process.stopping:
-                advance.as_far_as_due(case, self)
-        except Exception as error:
-            # The message may quote a row, so it stays out of the log. The lease runs out and the work is found again.
-            logger.error("Work stopped on %s.", type(error).__name__, extra={"proposal": case.id})
-            connections.close_all()
-        finally:
-            if not (case.definition and isinstance(case.definition.adapter, Transactional)):
-                connections.close_all()
-            self.inbox.put(case.id)
-
-    def _serve(self, *, wait: bool) -> None:
-        waiting: dict[_Step, list[tuple[Any, Future[Any]]]] = defaultdict(list)
-        try:
-            message = self.inbox.get(wait, _POLL_SECONDS)
-            while True:
-                if isinstance(message, UUID):
-                    self._finished(message)
-                elif message:
-                    waiting[message[0]].append(message[1:])
-                message = self.inbox.get_nowait()
-        except Empty:
-            for step, requests in waiting.items():
-                _run(step, requests)
-
-    def _finished(self, proposal_id: UUID) -> None:
-        name = _process.busy.pop(proposal_id)
-        self._running -= 1
-        if list(_process.busy.values()).count(name) == LANE - 1:
-            _process.poked.set()
-
-
 def _run(step: _Step, requests: Sequence[tuple[Any, Future[Any]]]) -> None:
     try:
         results = step([item for item, _ in requests])
     except Exception as error:
-        if isinstance(error, OperationalError | InterfaceError):
+        if isinstance(error, sql.DISCONNECTS):
             connection.close()
         elif len(requests) > 1:
             # One damaged row must not take the rest of its set down with it.
@@ -207,3 +176,7 @@ def _run(step: _Step, requests: Sequence[tuple[Any, Future[Any]]]) -> None:
     else:
         for (_, answer), result in zip(requests, results, strict=True):
             answer.set_result(result)
+
+
+_dispatcher = Dispatcher()
+os.register_at_fork(after_in_child=_dispatcher.__init__)  # type: ignore[misc]

@@ -5,7 +5,7 @@ import time
 from collections.abc import Sequence
 from datetime import timedelta
 
-from django.db import InterfaceError, OperationalError, close_old_connections, transaction
+from django.db import connection, transaction
 
 from adapters import jsontext
 from adapters.base import Accepted, ActionDenied, Adapter, Deadline, NotSent, Refused, Send
@@ -116,10 +116,10 @@ def _record_patiently(begun: Begun, result: Result, desk: Desk) -> Case:
     while True:
         try:
             return desk.submit(_record, (begun, result))
-        except (OperationalError, InterfaceError):
+        except sql.DISCONNECTS:
             if time.monotonic() > give_up_at:
                 raise
-            close_old_connections()
+            connection.close()
             time.sleep(0.5)
 
 

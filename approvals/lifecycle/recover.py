@@ -10,7 +10,8 @@ from approvals.lifecycle import guards, hooks, look, outcomes, store
 from approvals.lifecycle.case import Case
 from approvals.lifecycle.desk import INLINE, Desk
 from approvals.lifecycle.look import Look
-from approvals.models import Status
+from approvals.models import Attention, Outcome, Status
+from approvals.models.proposals import CLOSED
 
 _ABSENT = "The provider shows no trace of it so far. The request may still be on its way."
 
@@ -24,10 +25,16 @@ def recover(case: Case, *, desk: Desk = INLINE) -> Case:
 
 
 def _record(looks: Sequence[Look[Accepted | Absent]]) -> list[Case]:
-    with store.locked([each.case.id for each in looks], leasing=True) as cases:
+    with store.locked([each.case.id for each in looks]) as cases:
         for each in looks:
-            if (case := cases[each.case.id]).status == Status.OUTCOME_UNKNOWN and not case.foreign:
+            if (case := cases[each.case.id]).foreign:
+                continue
+            if case.status == Status.OUTCOME_UNKNOWN:
                 _apply(case, each)
+            elif case.status in CLOSED and isinstance(each.answer, Accepted):
+                case.proposal.attention = Attention.CONTRADICTED.value
+                note = "A look-up found it at the provider after all."
+                case.record("execution.late_result", note=note, outcome=Outcome.ACCEPTED)
     return [cases[each.case.id] for each in looks]
 
 

@@ -5,9 +5,7 @@ import time
 from collections.abc import Sequence
 from uuid import UUID
 
-from django.db import InterfaceError, OperationalError
-
-from approvals import clock
+from approvals import clock, sql
 from approvals.lifecycle import store
 from approvals.models import Heartbeat, Proposal
 
@@ -42,7 +40,7 @@ def _catch_up(ids: Sequence[UUID]) -> None:
     try:
         with store.locked(ids):
             pass  # Locking brings them up to date.
-    except (OperationalError, InterfaceError):
+    except sql.DISCONNECTS:
         raise
     except Exception:
         # One damaged row must not stop the sweep for all the others.

@@ -4,7 +4,7 @@ from approvals.models import Attention, Status
 
 S = Status
 
-# OUTCOME_UNKNOWN follows an unsent or a closed status only after a restore, when the database cannot know what was sent.
+# OUTCOME_UNKNOWN follows an unsent or a closed status only after a restore, which forgets what was sent.
 _ENDS = {S.REJECTED, S.CANCELED, S.EXPIRED, S.FAILED, S.OUTCOME_UNKNOWN}
 
 ALLOWED: dict[str, set[Status]] = {

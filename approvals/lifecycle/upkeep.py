@@ -5,7 +5,7 @@ from approvals.errors import Refusal
 from approvals.lifecycle import guards, outcomes, tally
 from approvals.lifecycle.case import Case
 from approvals.models import Attention, Status
-from approvals.models.proposals import CLOSED, SENDING, UNDECIDED, UNSENT
+from approvals.models.proposals import CLOSED, UNDECIDED, UNSENT
 
 LONGEST_UNVERIFIED = 15 * 60_000
 _LOOK_AGAIN = 60_000
@@ -14,10 +14,13 @@ _LOOK_AGAIN = 60_000
 def catch_up(case: Case) -> None:
     if case.foreign:
         return
-    if case.status in UNSENT:
+    if case.execution and case.execution.open_until is not None:
+        if case.now > case.execution.open_until:
+            outcomes.abandon(case)
+    elif case.status in UNSENT:
         _catch_up_unsent(case)
-    elif case.status in SENDING:
-        _catch_up_sending(case)
+    elif case.status == Status.DISPATCHING:
+        _catch_up_between_attempts(case)
     elif (due := _escalates_at(case)) is not None and case.now >= due:
         case.proposal.attention = Attention.UNVERIFIED.value
         case.record("execution.unverified")
@@ -62,15 +65,9 @@ def _expire(case: Case, why: str) -> None:
     case.record("approval.expired", note=why)
 
 
-def _catch_up_sending(case: Case) -> None:
-    execution = case.execution
-    if execution and execution.open_until is not None:
-        if case.now > execution.open_until:
-            outcomes.abandon(case)
-    elif (
-        case.status == Status.DISPATCHING and (refusal := guards.against_sending(case)) and guards.is_for_good(refusal)
-    ):
-        # Every attempt so far is proved unsent, and no further one can ever start.
+def _catch_up_between_attempts(case: Case) -> None:
+    """Every attempt so far is proved unsent. It ends here if no further one can ever start."""
+    if (refusal := guards.against_sending(case)) and guards.is_for_good(refusal):
         if refusal.code == "proposer-revoked":
             outcomes.end(case, Status.CANCELED, refusal)
         else:

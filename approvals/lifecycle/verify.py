@@ -26,7 +26,7 @@ def verify(case: Case, *, replayed: bool = False, desk: Desk = INLINE) -> Case:
 
 
 def _record(looks: Sequence[Look[Verdict]]) -> list[Case]:
-    with store.locked([each.case.id for each in looks], leasing=True) as cases:
+    with store.locked([each.case.id for each in looks]) as cases:
         for each in looks:
             case = cases[each.case.id]
             if (

@@ -5,7 +5,19 @@ package; everything else uses querysets.
 """
 
 from approvals.sql.reading import Among, Columns, Prepared, Slot, among
-from approvals.sql.running import BULKY, lock_name, run
+from approvals.sql.running import BULKY, DISCONNECTS, lock_name, run
 from approvals.sql.writing import Writes, insert
 
-__all__ = ["BULKY", "Among", "Columns", "Prepared", "Slot", "Writes", "among", "insert", "lock_name", "run"]
+__all__ = [
+    "BULKY",
+    "DISCONNECTS",
+    "Among",
+    "Columns",
+    "Prepared",
+    "Slot",
+    "Writes",
+    "among",
+    "insert",
+    "lock_name",
+    "run",
+]

@@ -8,8 +8,11 @@ from uuid import UUID
 
 import msgspec
 import psycopg
-from django.db import DEFAULT_DB_ALIAS, connections
+from django.db import DEFAULT_DB_ALIAS, InterfaceError, InternalError, OperationalError, connections
 from psycopg.types.json import set_json_loads
+
+DISCONNECTS = (OperationalError, InterfaceError, InternalError)
+"""The database went away or ended the session. The same work may succeed on a new connection."""
 
 BULKY = 256 * 1024
 """Above this many bytes, a value is worth a statement of its own, so that it is copied as few times as possible."""
