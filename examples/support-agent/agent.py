@@ -4,6 +4,7 @@ import argparse
 import sys
 
 from langchain.agents import create_agent
+from langchain_core.messages import HumanMessage
 from langchain_core.runnables import RunnableConfig
 from langchain_core.tools import tool
 from langgraph.checkpoint.sqlite import SqliteSaver
@@ -28,7 +29,8 @@ def answer(client: Client, ticket: str, model: str | None) -> str:
         tools = [look_up_order, *approval_tools(client)]
         agent = create_agent(model or StandIn(), tools, system_prompt=PROMPT, checkpointer=saver)
         # With no input, a thread that has begun carries on from its checkpoint.
-        state = agent.invoke(None if agent.get_state(thread).values else {"messages": [TICKET]}, thread)
+        begun = agent.get_state(thread).values
+        state = agent.invoke(None, thread) if begun else agent.invoke({"messages": [HumanMessage(TICKET)]}, thread)
         while pauses := state.get("__interrupt__"):
             print("Waiting for a person at", pauses[0].value["review_url"], flush=True)
             proposal = client.wait(pauses[0].value["proposal_id"])

@@ -3,6 +3,8 @@ import threading
 from importlib.util import find_spec
 from pathlib import Path
 
+import pytest
+
 from tests.servers import eventually, unavailable
 
 ROOT = Path(__file__).parents[2]
@@ -19,7 +21,11 @@ DRAFT = {"subject": "Order 88", "body": "It ships today."}
 
 def needs(*packages):
     if missing := [package for package in packages if find_spec(package) is None]:
-        unavailable(f"{', '.join(missing)} not installed: pip install --editable './client[test]'")
+        try:
+            unavailable(f"{', '.join(missing)} not installed: pip install --editable './client[test]'")
+        except pytest.skip.Exception as skip:
+            skip.allow_module_level = True
+            raise
 
 
 def code_blocks(page, language="python"):
