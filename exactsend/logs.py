@@ -23,6 +23,8 @@ def _message(record: logging.LogRecord) -> str:
         return record.getMessage().replace(vars(record)["request"].path, f"/{match.route}")
     if error and record.name == "celery.app.trace":
         return f"Task {getattr(record, 'data', {}).get('name')} failed"  # Celery's own message quotes the exception.
+    if record.name == "celery.beat":
+        return record.getMessage().partition("\n")[0]  # The rest is beat's own stack, at every tick of an outage.
     return record.getMessage()
 
 

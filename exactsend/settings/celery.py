@@ -44,7 +44,8 @@ CELERY_BROKER_CHANNEL_ERROR_RETRY = True
 
 CELERY_TASK_DEFAULT_QUEUE = text("EXACTSEND_QUEUE", "exactsend")
 CELERY_TASK_IGNORE_RESULT = True
-CELERY_TASK_PUBLISH_RETRY = False
+# The retry is what replaces a dead AMQP connection. Without one, beat never publishes again once RabbitMQ has restarted.
+CELERY_TASK_PUBLISH_RETRY_POLICY = {"max_retries": 1, "interval_start": 0, "interval_step": 0}
 
 # Tasks are short. Sends run on the dispatcher's own threads.
 CELERY_WORKER_POOL = "threads"
