@@ -6,12 +6,12 @@ A key counts because of its enrolment event, which carries a MAC. A row put into
 import secrets
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Annotated, Any
 from urllib.parse import urlsplit
 
 import msgspec
 
-from approvals import clock, conf, keys
+from approvals import clock, conf, keys, registry
 from approvals.actors import Actor
 from approvals.audit.verifier import Invalid, webauthn
 from approvals.errors import Refusal
@@ -60,13 +60,16 @@ def request(decision: str, digests: list[str], actor: Actor) -> dict[str, Any]:
     return {"challenge": challenge, "rp_id": rp_id(), "credentials": credentials, "nonce": nonce, "digests": digests}
 
 
-class _Signed(msgspec.Struct):
-    credential_id: str
-    authenticator_data: str
-    client_data_json: str
-    signature: str
+_Base64 = Annotated[str, msgspec.Meta(pattern=r"\A[A-Za-z0-9_-]*\Z", max_length=4000)]
+
+
+class _Signed(msgspec.Struct, forbid_unknown_fields=True):
+    credential_id: _Base64
+    authenticator_data: _Base64
+    client_data_json: _Base64
+    signature: _Base64
     nonce: str
-    digests: list[str]
+    digests: Annotated[list[str], msgspec.Meta(max_length=registry.MAX_BATCH)]
 
 
 @dataclass

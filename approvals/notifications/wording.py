@@ -55,7 +55,7 @@ def _lines(case: Case, topic: str, details: bool) -> list[str]:
     row = case.proposal
     lines = [f"{_LABELS[topic]}: {row.type_id}"]
     if details:
-        lines += [f"From: {_plain(row.proposer.partition(':')[2] or row.proposer)}", f"Target: {_plain(row.target)}"]
+        lines += [f"From: {_plain(row.proposer)}", f"Target: {_plain(row.target)}"]
         if row.amount is not None:
             lines.append(f"Amount: {money(row.amount, row.currency)}")
     if topic in Topic.values:

@@ -3,12 +3,12 @@ from django.contrib.auth.models import User
 from django.contrib.sessions.models import Session
 from django.core import signing
 from django.core.cache import cache
+from django.core.management import call_command
 from django.db import connection
 from django.test import Client
 from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
-from approvals import keys
 from tests.cast import HOUR, MINUTE, PASSWORD, race
 from tests.people.steps import (
     NEW_PASSWORD,
@@ -175,9 +175,10 @@ class TestSecondFactor:
         assert all((row.get("secret") or row["seed"]).startswith("v1:") for row in rows)
         assert not any(secret in str(rows) for secret in (key, *codes))
 
-    def test_factors_and_sessions_outlive_a_rotation_of_the_keys(self):
+    def test_factors_and_sessions_outlive_a_rotation_of_the_keys(self, settings, tmp_path):
+        settings.EXACTSEND_HOME = tmp_path
         key, _ = add_app(client := sign_in())
-        keys.keyring("mac").rotate()
+        call_command("rotate_keys")
         assert is_inside(client)
         assert give_code(sign_in(), code_for(key, 1)).status_code == 302
 
