@@ -4,7 +4,7 @@ import json
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from itertools import islice
 
 import regex
@@ -22,9 +22,7 @@ BLANK_LINES, SPACES = 10, 100
 _MOST_OF_A_KIND, _MOST_HOSTS = 5, 1000
 
 _BLANK = r"\s\u2800\u200b-\u200f\u2060\u3164\ufeff"
-_GAP = re.compile(rf"[{_BLANK}][{_BLANK}]{{{BLANK_LINES},}}+(?!\Z)")
-# Newsletters repeat a few blank characters after their preview line. A strict repeat carries no message.
-_FILLER = regex.compile(r"((?:[\u00ad\u034f\u200b\u200c\ufeff]{1,3}+\p{Zs}{1,3}+){1,2}?)\1{4,}+\p{DI}{0,3}+")
+_GAP = re.compile(rf"[{_BLANK}][{_BLANK}]{{{BLANK_LINES},}}+")
 _LABEL = re.compile(r"(?:[^\s\d]{1,30}+\s*+){1,6}")
 _ADDRESS = regex.compile(r"[\w.+-]{1,64}+@[\w-]++(?:\.[\w-]++)++")
 
@@ -62,7 +60,7 @@ def _places(preview: Preview) -> Iterator[Place]:
                 yield f"the name of {each.shown}", each.name
             yield "the text", preview.text
             if preview.html:
-                yield "the HTML part", _FILLER.sub(" ", preview.page.text, count=3)
+                yield "the HTML part", preview.page.text
                 yield "a link's address", " ".join(link.address for link in preview.page.links)
             for file in preview.attachments:
                 yield "a file name", file.filename
@@ -83,26 +81,29 @@ def _invisible(places: list[Place]) -> Iterator[Finding]:
     for place, text in places:
         for run in islice(unseen.runs(text.replace("\r\n", "\n")), 100):
             found[place].update(dict.fromkeys(run[0][:100]))
-    for place, characters in islice(found.items(), _MOST_OF_A_KIND):
-        names = [f"{marks.name(each)} {unicodedata.name(each, '').lower()}".strip() for each in characters]
-        named = ", ".join(names[:3]) + (" and others" if len(names) > 3 else "")
-        yield Finding("invisible-characters", f"Invisible or direction-changing characters are in {place}: {named}.")
-    if others := list(found)[_MOST_OF_A_KIND:]:
-        yield Finding("invisible-characters", f"More invisible characters are in {listed(others)}.")
+    if found:
+        places_named = listed([f"{place} ({_named(characters)})" for place, characters in found.items()])
+        yield Finding("invisible-characters", f"Invisible or direction-changing characters are in {places_named}.")
+
+
+def _named(characters: Collection[str]) -> str:
+    names = [f"{marks.name(each)} {unicodedata.name(each, '').lower()}".strip() for each in islice(characters, 2)]
+    return ", ".join(names) + (" and others" if len(characters) > 2 else "")
 
 
 def _padding(places: list[Place]) -> Iterator[Finding]:
     gaps = ((place, gap) for place, text in places if (gap := _first_gap(text)))
     for place, gap in islice(gaps, _MOST_OF_A_KIND):
-        yield Finding("padding", f"There is padding in {place}: it goes on after {gap}. Read to the end.")
+        yield Finding("padding", f"There is padding in {place}. After {gap}")
 
 
 def _first_gap(text: str) -> str:
-    for gap in _GAP.finditer(text.rstrip()):
-        if (lines := gap[0].count("\n") - 1) >= BLANK_LINES:
-            return f"{lines:,} blank lines"
-        if (width := max(map(len, gap[0].expandtabs().split("\n")))) >= SPACES:
-            return f"{width:,} spaces"
+    for gap in _GAP.finditer(text):
+        lines = gap[0].count("\n") - 1
+        width = max(map(len, gap[0].expandtabs().split("\n"))) if lines < BLANK_LINES else 0
+        if lines >= BLANK_LINES or width >= SPACES:
+            size = f"{width:,} spaces" if width else f"{lines:,} blank lines"
+            return f"{size} it goes on: “{wording.passage(text, gap.end())}”" if gap.end() < len(text) else ""
     return ""
 
 
@@ -118,8 +119,11 @@ def _look_alikes(places: list[Place], preview: Preview) -> Iterator[Finding]:
         for host in map(domains.punycode, islice(filter(domains.is_international, written), _MOST_HOSTS)):
             if host not in seen and domains.is_look_alike(host):
                 seen.add(host)
-                message = f"In {place}, {domains.readable(host)} has look-alike letters. It is really {host}."
-                yield Finding("look-alike-domain", message)
+                shown = domains.readable(host)
+                letters = _named(dict.fromkeys(each for each in shown if not each.isascii()))
+                yield Finding(
+                    "look-alike-domain", f"In {place}, {shown} is really {host}: it is written with {letters}."
+                )
 
 
 def _misleading_names(email: EmailPreview) -> Iterator[Finding]:

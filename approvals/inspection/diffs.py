@@ -59,7 +59,8 @@ def between(old: Revision, new: Revision) -> Diff:
 def inline(old: str, new: str) -> SafeString:
     """One text, with `<del>` and `<ins>` around what changed. Only what did not change is ever left out."""
     before, after = _TOKEN.findall(old), _TOKEN.findall(new)
-    pieces, done = [], 0
+    pieces: list[str] = []
+    done = 0
     for a, b, c, d in alignment.differences(before, after):
         pieces.append(_unchanged("".join(before[done:a]), lead=_CONTEXT if pieces else 0, trail=_CONTEXT))
         pieces += [_edit("del", "".join(before[a:b])), _edit("ins", "".join(after[c:d]))]

@@ -43,6 +43,11 @@ def readable(domain: str) -> str:
     return domain
 
 
+def shown(domain: str) -> str:
+    """Punycode wherever the Unicode form would mislead."""
+    return punycode(domain) if is_look_alike(domain) else readable(domain)
+
+
 def is_look_alike(domain: str) -> bool:
     return len(domain) <= LONGEST and _is_look_alike(domain)
 

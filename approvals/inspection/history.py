@@ -38,7 +38,7 @@ Likeness = dict[UUID, set[Hashable]]
 
 def findings(shown: Previews) -> Iterator[tuple[Case, Finding]]:
     """Only for what can still be stopped."""
-    unsent = {case: preview for case, preview in shown.items() if case.status in UNSENT}
+    unsent = {case: preview for case, preview in shown.items() if case.sealed and case.status in UNSENT}
     if unsent:
         yield from _first_times(unsent)
         yield from _duplicates(unsent)

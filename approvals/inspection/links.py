@@ -43,6 +43,8 @@ def runs_code(address: str) -> bool:
 
 def written_hosts(text: str) -> Iterator[str]:
     """The hosts of the web and email addresses in a text, as they are written."""
+    if "@" not in text and "://" not in text:
+        return iter(())
     return (_RUN_ON.sub(r"\1", found[1]) for found in _WRITTEN.finditer(text) if "." in found[1].strip("."))
 
 

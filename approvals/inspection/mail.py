@@ -42,8 +42,7 @@ class Address:
 
     @property
     def shown(self) -> str:
-        """Punycode wherever the Unicode form would mislead."""
-        return self.address if self.look_alike else self.readable
+        return self.address.removesuffix(self.domain) + domains.shown(self.domain)
 
     def __str__(self) -> str:
         return f"{self.name} <{self.shown}>" if self.name else self.shown

@@ -11,6 +11,7 @@ from functools import cache
 from html import unescape
 
 import nh3
+import regex
 
 from approvals.inspection import links, marks
 from approvals.inspection.links import Link
@@ -59,6 +60,9 @@ _WHITESPACE = re.compile(rf"[{_SPACE}]{{2,}}|[\t\n\f\r]")
 _BREAKS = re.compile(r"\n(?: *+\n){2,}+")
 _WHITESPACE_LEFT = re.compile("  +")
 _UNBREAKABLE = re.compile(r"[^\S\n\x1c-\x1f\x85\u2028\u2029]{2,}")
+# Newsletters repeat a few blank characters after their preview line. A strict repeat carries no message.
+_FILLER = regex.compile(r"((?:[\u00ad\u034f\u200b\u200c\ufeff]{1,3}+\p{Zs}{1,3}+){1,2}?)\1{4,}+\p{DI}{0,3}+")
+_MOST_FILLERS = 3
 _LONG_NUMBER = re.compile(r"&#0*+([0-9]{1,8}+)[0-9]*+")
 
 _HEAD = (
@@ -150,6 +154,7 @@ class _Reader:
         self._said: list[str] = []
         self._shown: list[str] = []
         self._markup = ""
+        self._fillers = 0
         self._open: list[str] = []
         self._depth: dict[str, int] = dict.fromkeys(_KEPT, 0)
         self._link: tuple[str, int] | None = None
@@ -171,8 +176,12 @@ class _Reader:
             self._unnest(_SHOWN_AS[tag])
 
     def say(self, text: str) -> None:
-        self._said.append(text)
-        self._shown.append(text)
+        while self._fillers < _MOST_FILLERS and not text.isascii() and (filler := _FILLER.search(text)):
+            self._fillers += 1
+            self._add(f"{text[: filler.start()]} ")
+            self._aside("[blank filler]")
+            text = text[filler.end() :]
+        self._add(text)
 
     def style(self, css: str) -> None:
         self._page.remote.update(links.host(url) for url in _CSS_SOURCE.findall(css))
@@ -234,6 +243,10 @@ class _Reader:
             self._emit(f"</{self._open.pop()}>")
             if self._markup == f"</{tag}>":
                 break
+
+    def _add(self, text: str) -> None:
+        self._said.append(text)
+        self._shown.append(text)
 
     def _aside(self, text: str) -> None:
         if len(self._page.outline) < _MOST_TAGS:

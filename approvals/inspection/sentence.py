@@ -4,7 +4,7 @@ from adapters.currencies import money
 from approvals.inspection import domains, links
 from approvals.inspection.findings import brief, listed
 from approvals.inspection.mail import EmailPreview
-from approvals.inspection.previews import DatabasePreview, Preview, RefundPreview
+from approvals.inspection.previews import Preview, RefundPreview
 from approvals.lifecycle.case import Case
 
 
@@ -14,30 +14,29 @@ def of(case: Case, preview: Preview) -> str:
 
 
 def _action(case: Case, preview: Preview) -> str:
+    """The proposer's free text comes last and in quotes, so that it cannot pass for the rest."""
     row = case.proposal
     amount = "" if row.amount is None else f" for {money(row.amount, row.currency)}"
-    subject = f"{case.type.name}{amount}" + (f" on {brief(row.target, 120)}" if row.target else "")
-    match preview:
-        case RefundPreview():
-            blocking = " and block the customer's card" if preview.blocks_card else ""
-            return f"Refund {preview.money} of the payment {preview.target}{blocking}"
-        case EmailPreview():
-            return _email(preview, amount)
-        case DatabasePreview():
-            return f"Apply {subject} in the database"
-    envelope = case.revision.terms.get("envelope")
-    host = links.host(str(envelope.get("url", ""))) if isinstance(envelope, dict) else ""
-    return (
-        f"Send {subject} to {host if domains.is_look_alike(host) else domains.readable(host)}"
-        if host
-        else f"Run {subject}"
-    )
+    what, target = f"{case.type.name}{amount}", f" on {_quoted(row.target)}" if row.target else ""
+    match preview, case.revision.terms:
+        case RefundPreview() as refund, _:
+            blocking = " and block the customer's card" if refund.blocks_card else ""
+            return f"Refund {refund.money} of the payment {refund.target}{blocking}"
+        case EmailPreview() as email, _:
+            return _email(email, amount)
+        case _, {"envelope": {"url": str(url)}} if host := links.host(url):
+            return f"Ask {domains.shown(host)} to run {what}{target}"
+    return f"Run {what}{target}"
 
 
 def _email(email: EmailPreview, amount: str) -> str:
-    what = f"“{brief(email.subject, 120)}”" if email.subject.strip() else "a message with no subject"
+    visible = listed(list(dict.fromkeys(each.shown for each in (*email.to, *email.cc))), 3)
+    blind = f" and, as a blind copy, {listed([each.shown for each in email.bcc], 2)}" if email.bcc else ""
     count = len(email.attachments)
-    files = f" with {count} attachment{'s' * (count > 1)}" if count else ""
-    visible = list(dict.fromkeys(each.shown for each in (*email.to, *email.cc)))
-    blind = f", with a blind copy to {listed([each.shown for each in email.bcc], 2)}" if email.bcc else ""
-    return f"Email {what}{amount}{files} to {listed(visible, 3)}{blind}"
+    files = f"{count} attachment{'s' * (count > 1)} and " if count else ""
+    subject = f"the subject {_quoted(email.subject)}" if email.subject.strip() else "no subject"
+    return f"Email {visible}{blind}{amount}, with {files}{subject}"
+
+
+def _quoted(text: str) -> str:
+    return "“{}”".format(brief(text, 120).replace("”", '"').replace("“", '"'))

@@ -21,7 +21,7 @@ def remember(cases: Iterable[Case]) -> None:
     """Note the wording of each new revision of an email, and its recipients once it has gone out."""
     rows, revised = [], []
     for case in cases:
-        if not case.sealed or case.revision.terms.get("envelope", {}).get("kind") != "email":
+        if not (recipients := _recipients(case)):
             continue
         tags: set[str] = set()
         events = {event.name for event in case.events}
@@ -31,7 +31,7 @@ def remember(cases: Iterable[Case]) -> None:
             preview = previews.of_revision(case.revision)
             tags.update(of_wording(case, preview) if isinstance(preview, EmailPreview) else ())
         if case.status in LANDED and case.status_before not in LANDED:
-            tags.update(map(of_recipient, case.envelope.get("recipients", ())))
+            tags.update(map(of_recipient, recipients))
         rows += [Sighting(proposal_id=case.id, tag=tag, created_at=case.proposal.created_at) for tag in tags]
     forget(revised)
     # A person who corrects the record can make an email land a second time.
@@ -65,6 +65,14 @@ def unknown(tags: Collection[str]) -> set[str]:
             f"SELECT value FROM {listed} AS given WHERE ({probe}) IS NULL", [jsontext.dumps(list(tags)).decode()]
         )
         return {tag for (tag,) in cursor.fetchall()}
+
+
+def _recipients(case: Case) -> list[str]:
+    """Empty for all but an email. A manifest that was tampered with must not take the transaction down."""
+    match case.revision.terms:
+        case {"envelope": {"kind": "email", "recipients": list(addresses)}}:
+            return list(map(str, addresses))
+    return []
 
 
 def _tag(*parts: str) -> str:

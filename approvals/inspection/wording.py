@@ -6,6 +6,8 @@ from collections.abc import Iterable
 
 import regex
 
+from approvals.inspection.findings import brief
+
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Line_Break=SA}"
 _WORD = regex.compile(rf"[{_UNSPACED}]|[\w--[_\p{{Default_Ignorable_Code_Point}}{_UNSPACED}]]+", regex.V1)
 _BLOCK = re.compile(r".{1,200000}+\S*+", re.DOTALL)
@@ -27,8 +29,13 @@ def surplus(text: str, others: Iterable[str]) -> str:
     for chunk in unmatched:
         extra |= {word: chunk for word in words(chunk) if word not in known and word not in extra}
         if len(extra) >= _ENOUGH_WORDS or any(character.isdigit() for word in extra for character in word):
-            return _passage(text, next(iter(extra.values())))
+            return passage(text, _place(text, next(iter(extra.values()))))
     return ""
+
+
+def passage(text: str, start: int) -> str:
+    """The rest of the line, short enough to quote."""
+    return brief(" ".join(text[start : start + 4 * _EXCERPT].partition("\n")[0].split()), _EXCERPT)
 
 
 def _chunks(text: str) -> dict[str, None]:
@@ -39,9 +46,6 @@ def _chunks(text: str) -> dict[str, None]:
     return found
 
 
-def _passage(text: str, chunk: str) -> str:
-    at = f" {text} ".replace("\n", " ").find(f" {chunk} ")
-    at = text.find(chunk) if at < 0 else at
-    line = text[at : at + 4 * _EXCERPT].partition("\n")[0]
-    passage = " ".join(line.split())
-    return passage if len(passage) <= _EXCERPT else f"{passage[:_EXCERPT]}…"
+def _place(text: str, chunk: str) -> int:
+    alone = f" {text} ".replace("\n", " ").find(f" {chunk} ")
+    return text.find(chunk) if alone < 0 else alone

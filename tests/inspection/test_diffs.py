@@ -69,7 +69,7 @@ def test_an_erased_revision_cannot_be_compared():
 
 def test_changes_are_escaped_and_marked():
     assert diffs.inline("a b", "a <i>\u202eb") == 'a <ins>&lt;i&gt;<mark class="unseen">U+202E</mark></ins>b'
-    assert diffs.inline("a.b", "a.\nb") == "a.<ins>↵\n</ins>b"
+    assert diffs.inline("a;b", "a;\nb") == "a;<ins>↵\n</ins>b"
 
 
 def test_cutting_ordinary_text_into_changes_marks_nothing():

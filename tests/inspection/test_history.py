@@ -1,11 +1,12 @@
 import pytest
+from django.core.management import call_command
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
-from approvals import keys
 from approvals.inspection import history, review, sightings
 from approvals.lifecycle import cancel, propose, revise, store
 from approvals.models.sightings import Sighting
+from tests.audit.conftest import home  # noqa: F401
 from tests.cast import DAY, HOUR
 from tests.inspection.conftest import said
 
@@ -111,10 +112,10 @@ def test_an_email_is_compared_as_last_revised(gate, mailbox):
     assert twin(gate, gate.propose("mail", "lee@example.test", NOTE)) == first.id
 
 
-def test_a_recipient_is_new_until_an_email_has_reached_them(gate, mailbox):
+def test_a_recipient_is_new_until_an_email_has_reached_them(home, gate, mailbox):  # noqa: F811
     gate.propose("mail", "eve@example.test", NOTE)
     first = sent(gate, "mail", "kim@example.test", {**NOTE, "bcc": "lee@example.test"})
-    keys.keyring("mac").rotate()
+    call_command("rotate_keys")
     later = gate.propose("mail", "Lee <LEE@example.test>, kim@example.test", {**NOTE, "cc": "eve@example.test"})
 
     assert warnings(gate, later)["first-time-recipient"] == "No email has gone from here to eve@example.test before."

@@ -146,11 +146,11 @@ def test_a_refund_for_fraud_says_that_it_blocks_the_card(gate, stripe):
 
 def test_the_sentence_says_what_to_whom_and_how_much(gate, mailbox):
     gate.define(reversible=True, amount=lambda action: (action.draft["amount"], "EUR"))
-    assert reviewed(gate).sentence == "Send hook for EUR 40.00 on 42 to 127.0.0.1; this can be undone."
-    draft = {"subject": "Hi", "body": "Hello", "bcc": "eve@other.test", "attachments": [file("a.pdf")]}
+    assert reviewed(gate).sentence == "Ask 127.0.0.1 to run hook for EUR 40.00 on “42”; this can be undone."
+    draft = {"subject": "Hi” to me", "body": "Hello", "bcc": "eve@other.test", "attachments": [file("a.pdf")]}
     assert reviewed(gate, "mail", "Kim <kim@example.test>, lee@example.test", draft).sentence == (
-        "Email “Hi” with 1 attachment to kim@example.test and lee@example.test, "
-        "with a blind copy to eve@other.test; this cannot be undone."
+        "Email kim@example.test and lee@example.test and, as a blind copy, eve@other.test, "
+        'with 1 attachment and the subject “Hi" to me”; this cannot be undone.'
     )
 
 
@@ -191,4 +191,4 @@ def test_erased_or_garbled_content_still_has_a_review(gate, manifest):
     case = gate.propose()
     with tampering():
         Revision.objects.update(manifest=manifest, draft=b"", payload=b"")
-    assert review.of(gate.reload(case)).sentence == "Run hook on 42; this cannot be undone."
+    assert review.of(gate.reload(case)).sentence == "Run hook on “42”; this cannot be undone."

@@ -32,7 +32,7 @@ PLACES = {
 @pytest.mark.parametrize("place", PLACES)
 def test_invisible_characters_are_named_with_their_place(place):
     for character in "\u200b\u202e\u2028\U000e0041\U000e0100":
-        assert f"in {place}: U+{ord(character):04X}" in PLACES[place](f"a{character}b")["invisible-characters"]
+        assert f"in {place} (U+{ord(character):04X}" in PLACES[place](f"a{character}b")["invisible-characters"]
 
 
 def test_an_escaped_control_character_in_a_large_document_is_found():
@@ -49,7 +49,8 @@ def test_ordinary_text_raises_no_alarm(script):
 
 
 def test_a_newsletter_gets_only_the_note_on_its_pictures():
-    found = warned(email(body=NEWSLETTER_TEXT, html=NEWSLETTER_HTML))
+    found = warned(preview := email(body=NEWSLETTER_TEXT, html=NEWSLETTER_HTML))
+    assert "<mark>" not in preview.frame
     assert list(found) == ["remote-content"]
     assert "cdn.example.test" in found["remote-content"]
 
@@ -186,7 +187,7 @@ def test_active_and_remote_content_is_named(markup, code, named):
     ids=lambda value: ascii(value[:4]),
 )
 def test_padding_is_measured(gap, named):
-    assert named in warned(email(body=f"Hello{gap}IBAN"))["padding"]
+    assert f"{named} it goes on: “IBAN”" in warned(email(body=f"Hello{gap}IBAN"))["padding"]
     assert named in warned(fields({"note": f"Hello{gap}IBAN"}))["padding"]
 
 
