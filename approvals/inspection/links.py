@@ -21,6 +21,11 @@ _NAME = regex.compile(
     r"(?<![\w.@/-])(?P<lead>https?://|[\w.+-]{1,64}+@)?(?P<host>(?:[\w-]{1,63}+\.){1,20}[\w-]{1,63}+)(?P<path>/\S*+)?",
     regex.IGNORECASE,
 )
+_ENDING = regex.compile(r"\p{L}{2,3}|(?=.*[a-zA-Z])\p{L}{4,}")
+_IGNORABLE = regex.compile(r"\p{Default_Ignorable_Code_Point}+")
+# These scripts put no space between a host and the words around it.
+_UNSPACED = r"[\p{scx=Han}\p{scx=Hiragana}\p{scx=Katakana}\p{scx=Hangul}\p{Line_Break=SA}]"
+_SCRIPT_EDGE = regex.compile(rf"(?<={_UNSPACED})(?=[a-zA-Z0-9])|(?<=[a-zA-Z0-9])(?={_UNSPACED})")
 _FILE_ENDINGS = {"csv", "doc", "docx", "gif", "htm", "html", "ics", "jpeg", "jpg", "js", "json", "pdf", "php", "png"}
 _FILE_ENDINGS |= {"ppt", "pptx", "txt", "xls", "xlsx", "xml"}
 
@@ -53,21 +58,24 @@ def misnamed(link: Link) -> str | None:
     actual = host(link.address)
     if not actual or "." not in link.text:
         return None
-    return next((named for named in names_in(link.text) if not same_site(named, actual)), None)
+    text = _IGNORABLE.sub("", link.text)
+    if not text.isascii() and domains.readable(actual) not in text.lower().split("/"):
+        text = _SCRIPT_EDGE.sub(" ", text)
+    return next((named for named in _names_in(text) if not _same_site(named, actual)), None)
 
 
-def names_in(text: str) -> Iterator[str]:
+def _names_in(text: str) -> Iterator[str]:
     """What a reader would take for a host. That leaves out `invoice.pdf`, `12.50` and `J.Smith`."""
-    for found in _NAME.finditer(regex.sub(r"\p{Default_Ignorable_Code_Point}+", "", text)):
+    for found in _NAME.finditer(text):
         name = found["host"]
         ending = name.rpartition(".")[2]
-        looks_like_one = len(ending) > 1 and ending.isalpha() and ending.lower() not in _FILE_ENDINGS
+        looks_like_one = _ENDING.fullmatch(ending) and ending.lower() not in _FILE_ENDINGS
         is_prose = ending.istitle() and ending not in ("Com", "Net", "Org") and not name.lower().startswith("www.")
         if found["lead"] or (looks_like_one and not is_prose):
             yield domains.punycode(name)
 
 
-def same_site(named: str, actual: str) -> bool:
+def _same_site(named: str, actual: str) -> bool:
     """Whoever owns a name owns the names under it."""
     named = named.removeprefix("www.")
     return actual == named or actual.endswith(f".{named}")

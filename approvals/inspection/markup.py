@@ -63,6 +63,8 @@ _UNBREAKABLE = re.compile(r"[^\S\n\x1c-\x1f\x85\u2028\u2029]{2,}")
 # Newsletters repeat a few blank characters after their preview line. A strict repeat carries no message.
 _FILLER = regex.compile(r"((?:[\u00ad\u034f\u200b\u200c\ufeff]{1,3}+\p{Zs}{1,3}+){1,2}?)\1{4,}+\p{DI}{0,3}+")
 _MOST_FILLERS = 3
+# In words. A picture's longer description is a message to whoever has pictures turned off.
+_LONGEST_CAPTION = 6
 _LONG_NUMBER = re.compile(r"&#0*+([0-9]{1,8}+)[0-9]*+")
 
 _HEAD = (
@@ -215,6 +217,8 @@ class _Reader:
             origin = links.host(attributes.get("src", ""))
             label = f"image from {origin}" if origin else "image"
             self._aside(f"[{label}: {alt}]" if (alt := attributes.get("alt")) else f"[{label}]")
+            if alt and len(alt.split()) > _LONGEST_CAPTION:
+                self._said.append(f" {alt} ")
             if not origin and attributes.get("src", "").strip().lower().startswith("data:"):
                 page.active.add("an embedded picture")
         elif tag == "input" and attributes.get("value"):
