@@ -55,11 +55,14 @@ class Keyring:
 
     def __init__(self, folder: Path, purpose: str) -> None:
         self._folder, self._purpose, self._fits = folder, purpose, False
+        self.by_id: dict[str, bytes] = {}
         self.reload()
 
     def reload(self) -> None:
         self._paths = sorted(self._folder.glob(f"{self._purpose}-[0-9][0-9][0-9][0-9].key"))
-        self.by_id = {id_of(key): key for key in map(_read_key, self._paths)}
+        found = {id_of(key): key for key in map(_read_key, self._paths)}
+        # Keys that have changed under a running process are checked again before it writes with them.
+        self._fits, self.by_id = self._fits and found == self.by_id, found
 
     def add(self, key: bytes) -> None:
         """Of processes that race to add the next key, one wins."""

@@ -12,6 +12,9 @@ from approvals.audit.verifier import Invalid
 from approvals.audit.verifier.history import Event, History, text_sha256
 from approvals.lifecycle.case import Case
 
+MALFORMED = (AttributeError, LookupError, TypeError, ValueError)
+"""What reading a row raises when somebody has put the wrong kind of value in it."""
+
 _CLAIMS = ("reason", "context_text", "context_url", "requested_by")
 
 
@@ -23,9 +26,12 @@ def check(record: Record) -> History:
     if (row.event_count, row.event_sha256) != (history.chain.length, history.chain.head):
         counts = f"it has {history.chain.length} events, and its row counts {row.event_count}"
         raise Invalid(f"The history of {row.id} does not end where its row says: {counts}.")
-    for faults in (_revisions, _votes, _execution, _proposal):
-        for fault in faults(record, history):
-            raise Invalid(f"Proposal {row.id} disagrees with its events: {fault}.")
+    try:
+        for faults in (_revisions, _votes, _execution, _proposal):
+            for fault in faults(record, history):
+                raise Invalid(f"Proposal {row.id} disagrees with its events: {fault}.")
+    except MALFORMED as error:
+        raise Invalid(f"A row of proposal {row.id} holds a value that is not of its column's type.") from error
     return history
 
 

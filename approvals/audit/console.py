@@ -5,6 +5,7 @@ from itertools import chain
 from typing import Any
 from uuid import UUID
 
+import msgspec
 from django.contrib import admin
 from django.http import HttpRequest, HttpResponse, StreamingHttpResponse
 from django.shortcuts import render
@@ -79,7 +80,8 @@ def _shown(event: AuditEvent) -> dict[str, Any]:
     authentic = keys.is_authentic("event", event.body, event.mac)
     # What the MAC covers, and not the columns beside it.
     facts = event.content if authentic else {"at": None, "name": event.name, "subject": event.subject}
-    record = printable(event.body.decode(errors="replace"))
+    body = msgspec.json.format(event.body) if authentic else event.body
+    record = "\n".join(map(printable, body.decode(errors="replace").split("\n")))
     return {
         **facts,
         "id": event.id,

@@ -10,11 +10,12 @@ from dataclasses import dataclass
 from itertools import starmap
 from typing import Any
 
-from django.db.models import BinaryField, Case, Model, Q, QuerySet, When
+from django.db.models import Case, Model, Q, QuerySet, When
 from django.db.models.functions import Length
 from django.db.models.lookups import LessThan
 
 from approvals.models import Approval, Attempt, AuditEvent, Execution, Proposal, Revision
+from approvals.models.fields import BytesField
 
 BATCH = 250
 EVENT = ("id", "subject", "position", "name", "at", "note", "body")
@@ -41,7 +42,7 @@ class _Table:
         borrowed = {"__slots__": (), **{name: getattr(model, name) for name in methods}}
         self._model, self._row = model, type(model.__name__, (namedtuple("Row", names),), borrowed)
         self._columns = [
-            Case(When(LessThan(Length(name), _SMALL), then=name), output_field=BinaryField()) if name in large else name
+            Case(When(LessThan(Length(name), _SMALL), then=name), output_field=BytesField()) if name in large else name
             for name in names
         ]
 

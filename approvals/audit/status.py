@@ -47,7 +47,8 @@ def current() -> Status:
 
 def lag() -> int:
     """How long the oldest event that is not under a checkpoint has waited."""
-    waiting = gaps.waiting(LogHead.objects.first() or LogHead())
+    head = LogHead.objects.first()
+    waiting = gaps.waiting(head if head and head.authentic else LogHead())
     oldest = [at for events in waiting for at in events.order_by("id").values_list("at", flat=True)[:1]]
     return max(clock.now() - min(oldest), 0) if oldest else 0
 

@@ -1,7 +1,6 @@
 import logging
 import threading
 import time
-from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
@@ -34,13 +33,17 @@ def checkpoint() -> None:
 def housekeep() -> None:
     """Apply the retention period, and verify the log when that is due."""
     pace, stop_at = _Pace(), time.monotonic() + _ERASING_SECONDS
-    with suppress(_Stopped, Invalid):  # Damage has been recorded, and the console shows it.
+    try:
         for _ in erase.apply_retention():
             pace.rest()
             if time.monotonic() > stop_at:
                 break
         if status.claim_check():
             verify.verify(progress=lambda share: pace.rest())
+    except _Stopped:
+        status.check_soon()
+    except Invalid:
+        pass  # It has been logged and recorded, and the console shows it.
 
 
 @lru_cache(maxsize=1)

@@ -40,7 +40,10 @@ def verify(progress: Progress = lambda share: None, visit: Callable[[History], N
         # Read before the database, which is then at least as far on.
         kept, published = list(outside.archived()), outside.latest()
         with snapshot():
-            findings = _Check(progress).run(visit, kept, published)
+            try:
+                findings = _Check(progress).run(visit, kept, published)
+            except agreement.MALFORMED as error:
+                raise Invalid(f"A stored value is not of its column's type ({type(error).__name__}).") from error
     except Invalid as damage:
         status.record_check(started_at, str(damage))
         raise

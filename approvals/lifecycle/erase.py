@@ -1,6 +1,6 @@
 """Erasing the content of finished proposals. Hashes, amounts, times and the names of those who acted stay."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from datetime import timedelta
 from uuid import UUID
 
@@ -19,8 +19,7 @@ from approvals.models import Approval, Attempt, AuditEvent, Execution, Proposal,
 from approvals.models.proposals import FINISHED
 
 BATCH = 100
-_SEALED = ("target", "target_key", "requested_by", "detail")
-_UNSEALED = ("reason", "context_text", "context_url", "group")
+_CONTENT = ("target", "target_key", "requested_by", "detail", "reason", "context_text", "context_url", "group")
 
 
 def erase(ids: Collection[UUID], *, actor: Actor) -> dict[UUID, Refusal | None]:
@@ -68,15 +67,17 @@ def _against(case: Case) -> Refusal | None:
 
 def _mark(case: Case, actor: Actor) -> None:
     row = case.proposal
-    for name in (*_SEALED, *_UNSEALED):
-        setattr(row, name, "")
-    row.erased_at, row.due_at = case.now, None
-    case.amended.append((row, ("erased_at", "requested_by", *_UNSEALED)))
+    for name in _CONTENT:
+        setattr(row, name, "")  # For the new seal.
+    row.due_at = None
     case.record(ERASED, actor=actor)
 
 
-def _empty(cases: Collection[Case]) -> None:
-    ids = [case.id for case in cases]
+def _empty(cases: Sequence[Case]) -> None:
+    if not cases:
+        return
+    ids, now = [case.id for case in cases], cases[0].now
+    Proposal.objects.filter(id__in=ids).update(erased_at=now, **dict.fromkeys(_CONTENT, ""))
     Revision.objects.filter(proposal__in=ids).update(manifest=b"", draft=b"", payload=b"")
     Approval.objects.filter(proposal__in=ids).exclude(comment="").update(comment="")
     AuditEvent.objects.filter(subject__in=[str(each) for each in ids]).exclude(note="").update(note="")

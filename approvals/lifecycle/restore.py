@@ -56,6 +56,8 @@ def in_question(*, since: int | None = None) -> list[UUID]:
 def acknowledge(*, actor: Actor, reason: str, since: int | None = None) -> Acknowledged:
     """Sending resumes with the last commit, so this can be killed and run again."""
     keys.keyring().fit()
+    if head := log.stored_head():
+        log.tree_of(head)  # A damaged log cannot be continued, and that is better found before anything changes.
     doubted = 0
     for batch in _batches(in_question(since=since)):
         with store.locked(batch) as cases:

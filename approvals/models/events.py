@@ -4,6 +4,8 @@ from typing import Any
 import msgspec
 from django.db import models
 
+from approvals.models.fields import BytesField
+
 
 class AuditEvent(models.Model):
     """One change. `body` is the record, and the other columns help to find it. Only `note` can be erased."""
@@ -13,7 +15,7 @@ class AuditEvent(models.Model):
     position = models.PositiveIntegerField()
     name = models.CharField(max_length=100)
     at = models.BigIntegerField()
-    body: "models.Field[bytes, bytes]" = models.BinaryField()
+    body = BytesField()
     mac = models.CharField(max_length=80)
     # Free text, such as a comment or a provider's reply. The body holds only its hash.
     note = models.TextField(blank=True)

@@ -4,6 +4,7 @@ from django.db import models
 
 from adapters import jsontext
 from approvals import keys
+from approvals.models.fields import BytesField
 
 
 class Sealed(models.Model):
@@ -60,7 +61,7 @@ class LogTile(models.Model):
     pk = models.CompositePrimaryKey("level", "index")
     level = models.PositiveSmallIntegerField()
     index = models.BigIntegerField()
-    hashes: "models.Field[bytes, bytes]" = models.BinaryField()
+    hashes = BytesField()
 
     def __str__(self) -> str:
         return f"tile {self.level}/{self.index}"

@@ -21,7 +21,7 @@ def test_no_column_of_the_evidence_can_be_changed(sent):
     for model in MODELS:
         for field in model._meta.concrete_fields:
             if not field.is_relation:
-                change = {field.name: other.get(field.get_internal_type(), 987_654)}
+                change = {field.name: other.get(field.get_internal_type(), 30_000)}
                 refused_by_the_database(lambda: model.objects.update(**change))  # noqa: B023
 
 

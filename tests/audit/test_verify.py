@@ -1,7 +1,7 @@
 from datetime import timedelta
 from uuid import uuid4
 
-from django.db import transaction
+from django.db import connection, transaction
 from django.db.models import F
 
 from adapters.base import Accepted, Verdict
@@ -134,6 +134,25 @@ def test_each_kind_of_damage_is_named(sent):
                 assert named in status.current().alarm or status.current().halted
                 transaction.set_rollback(True)
     assert "verifies" in run("verify_audit")
+
+
+@pytest.mark.parametrize(
+    ("change", "named"),
+    [
+        ("auditevent SET body = replace(body, 'ada', 'eve')", "bad MAC"),
+        ("revision SET payload = 'text'", "payload of revision 1"),
+        ("logtile SET hashes = 'text'", "tree is missing"),
+        ("approval SET comment = x'ff'", "not of its column's type"),
+        ("logrun SET length = 'many'", "not of its column's type"),
+    ],
+)
+def test_a_value_of_the_wrong_type_is_damage_like_any_other(sent, change, named):
+    if connection.vendor != "sqlite":
+        pytest.skip("Only SQLite stores such values.")
+    log.advance()
+    with tampering(), connection.cursor() as cursor:
+        cursor.execute(f"UPDATE approvals_{change}")
+    assert named in fails("verify_audit")
 
 
 def test_events_deleted_before_any_checkpoint_are_missed_by_their_proposal(sent):
