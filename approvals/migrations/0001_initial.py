@@ -2,6 +2,8 @@ import django.db.models.deletion
 from django.conf import settings
 from django.db import migrations, models
 
+import approvals.models.fields
+
 
 class Migration(migrations.Migration):
     initial = True
@@ -209,7 +211,7 @@ class Migration(migrations.Migration):
                 ),
                 ("level", models.PositiveSmallIntegerField()),
                 ("index", models.BigIntegerField()),
-                ("hashes", models.BinaryField()),
+                ("hashes", approvals.models.fields.BytesField()),
             ],
         ),
         migrations.CreateModel(
@@ -233,7 +235,7 @@ class Migration(migrations.Migration):
                 ("position", models.PositiveIntegerField()),
                 ("name", models.CharField(max_length=100)),
                 ("at", models.BigIntegerField()),
-                ("body", models.BinaryField()),
+                ("body", approvals.models.fields.BytesField()),
                 ("mac", models.CharField(max_length=80)),
                 ("note", models.TextField(blank=True)),
             ],
