@@ -44,7 +44,7 @@ def program(section, target, folder, deadline=None):
 @pytest.fixture(scope="module", params=INTEGRATIONS)
 def section(request, stage):
     modules = INTEGRATIONS[request.param][0]
-    needs(*(module.partition(".")[0] for module in modules))
+    needs(*{module.partition(".")[0] for module in modules})
     for module in modules:
         import_module(module)
     return request.param
