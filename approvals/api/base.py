@@ -63,7 +63,7 @@ class OpenView(APIView):
 
     authentication_classes: Any = ()
     parser_classes = renderer_classes = permission_classes = throttle_classes = ()
-    content_negotiation_class = DefaultContentNegotiation  # type: ignore[assignment]
+    content_negotiation_class = DefaultContentNegotiation
     schema = None  # Keeps these calls out of the project's own schema.
 
     @classmethod
@@ -90,7 +90,7 @@ class OpenView(APIView):
     def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
         """There is one format and one version, so there is nothing to negotiate."""
 
-    def options(self, request: Request, *args: Any, **kwargs: Any) -> Any:
+    def options(self, request: HttpRequest, *args: Any, **kwargs: Any) -> Any:
         return HttpResponse(status=204, headers={"Allow": ", ".join(self.allowed_methods)})
 
     def handle_exception(self, exc: Exception) -> Any:

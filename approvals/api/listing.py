@@ -40,7 +40,7 @@ def _narrowed(query: QueryDict, actor: Actor) -> QuerySet[Proposal]:
     if name := _one(query, "type"):
         proposals = proposals.filter(type=_type_name(name, actor))
     if group := _one(query, "group"):
-        proposals = proposals.filter(group=group, group__gt="")  # The second is the condition of its index.
+        proposals = proposals.filter(group=group).exclude(group="")  # The second is the condition of its index.
     if key := _one(query, "key"):
         proposals = proposals.filter(key_sha256=propose.key_sha256(key, actor))
     if after := _one(query, "created_after"):

@@ -143,7 +143,7 @@ CALLS = [
         "POST /proposals/",
         "Propose an action",
         "Renders the final bytes and holds them for approval. If the type lets it run directly, the reply carries the "
-        "outcome. Repeat a request under the same key as often as you like: its type, target and draft must be the same.",
+        "outcome. Repeating a request under its key is always safe.",
         {201: "The new proposal.", 200: "The proposal that this key already made."},
         takes="NewProposal",
         parameters=[_KEY],

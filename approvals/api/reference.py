@@ -42,15 +42,20 @@ def _call(document: Schema, method: str, path: str) -> dict[str, Any]:
         _member(each["name"], each["schema"] | each, each["required"], each["in"]) for each in operation["parameters"]
     ]
     if body := operation.get("requestBody"):
-        takes = document["components"]["schemas"][_name(body["content"]["application/json"]["schema"])]
+        takes = document["components"]["schemas"][_name(_body_of(body))]
         members += _members(takes, "body")
     replies = [
-        (status, _prose(each["description"]), _kind(next(iter(each.get("content", {}).values()), {}).get("schema", {})))
+        (status, _prose(each["description"]), _kind(_body_of(each)))
         for status, each in operation["responses"].items()
         if status.isdigit()
     ]
     described = {"method": method, "path": path, "description": _prose(operation["description"])}
     return dict(operation, **described, members=members, replies=replies)
+
+
+def _body_of(message: Schema) -> Schema:
+    schema: Schema = message.get("content", {}).get("application/json", {}).get("schema", {})
+    return schema
 
 
 def _object(name: str, schema: Schema) -> dict[str, Any]:

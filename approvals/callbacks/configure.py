@@ -53,13 +53,13 @@ def _resume(service: Service) -> int:
 
 
 def receiver_of(service: Service) -> CallbackReceiver:
-    defaults = {"key_id": keys.keyring("mac").newest[0], "salt": secrets.token_hex(16)}
+    defaults = {"key_id": keys.keyring().newest[0], "salt": secrets.token_hex(16)}
     return CallbackReceiver.objects.get_or_create(service=service, defaults=defaults)[0]
 
 
 def secret_of(receiver: CallbackReceiver) -> str:
     """It stays the same when the keys are rotated, since the row names the key that it came from."""
-    if (key := keys.keyring("mac").find(receiver.key_id)) is None:
+    if (key := keys.keyring().find(receiver.key_id)) is None:
         raise Refusal("keys-differ", "The signing secret comes from a key that is not in this host's EXACTSEND_HOME.")
     derived = hmac.digest(key, f"exactsend/1 callback secret\n{receiver.service_id} {receiver.salt}".encode(), "sha256")
     return f"whsec_{base64.b64encode(derived).decode()}"

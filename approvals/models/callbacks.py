@@ -52,4 +52,4 @@ class Callback(models.Model):
         return f"{self.proposal_id} is {self.status}"
 
     def signed_bytes(self) -> bytes:
-        return b"%d %b" % (self.service_id, self.body)
+        return b"%d %b" % (self.service_id, bytes(self.body))

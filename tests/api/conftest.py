@@ -5,6 +5,7 @@ import pytest
 from django.test import Client
 
 from approvals.models import AuditEvent, Proposal, Revision
+from tests.browser import browse, chromium  # noqa: F401
 
 ROOT = "/api/v1/"
 
@@ -40,6 +41,12 @@ class Api:
 
     def act(self, case, verb, body=b""):
         return self.post(f"proposals/{case.id}/{verb}/", body)
+
+
+@pytest.fixture(autouse=True)
+def _own_home(settings, tmp_path):
+    """Receipts sign checkpoints, which would outlive the test's database."""
+    settings.EXACTSEND_HOME = tmp_path
 
 
 @pytest.fixture

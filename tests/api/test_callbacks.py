@@ -8,7 +8,6 @@ from django.test import Client
 from django.test.utils import CaptureQueriesContext
 from standardwebhooks import Webhook, WebhookVerificationError
 
-from approvals import keys
 from approvals.actors import OPERATOR
 from approvals.callbacks import configure, delivery
 from approvals.callbacks.courier import Courier
@@ -189,7 +188,7 @@ def test_a_message_changed_with_sql_is_never_signed(gate, backend):
 
 
 def test_the_secret_outlives_a_new_url_and_a_key_rotation_and_is_not_stored(gate, backend):
-    keys.keyring("mac").rotate()
+    call_command("rotate_keys", stdout=StringIO())
     assert set_callback(" AGENT ", f" {backend.url.upper()}/neu ü ") == set_callback("agent") == backend.secret
     gate.approved()
     assert len(backend.heard()) == 1
@@ -221,3 +220,16 @@ def test_a_bad_url_or_service_is_refused_with_the_cause(gate, backend):
             configure.set_url(Service.objects.get(), url, actor=OPERATOR)
     with pytest.raises(CommandError, match="Services: agent"):
         set_callback("agnet", backend.url)
+
+
+def test_an_administrator_tries_again_from_a_phone(gate, backend, browse):
+    backend.script(500, "reset")
+    gate.approved()
+    gate.approved()
+    backend.heard()
+    tab = browse(gate.person("root", is_superuser=True), width=390)
+    tab.goto(PAGE)
+    tab.check()
+    tab.get_by_role("button", name="Try again").click()
+    tab.get_by_text("are being tried again").wait_for()
+    assert len(backend.heard()) == 4

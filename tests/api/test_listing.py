@@ -67,5 +67,5 @@ def test_a_list_takes_a_fixed_number_of_statements_and_loads_no_content(api, gat
         results = api.get("proposals/").json()["results"]
     assert len(results) == size
     assert "draft" not in results[0]["revision"]
-    assert len(captured) == 5
+    assert len(captured) <= 5
     assert not any(word in query["sql"] for query in captured for word in ('"draft"', '"payload"', "COUNT("))

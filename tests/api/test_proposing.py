@@ -212,6 +212,6 @@ def test_proposing_takes_the_same_few_statements_for_one_and_for_five_hundred(ap
         return statements(lambda: api.post("proposals/bulk/", {"proposals": items}))
 
     api.propose()
-    assert statements(api.propose) <= 10
+    assert statements(api.propose) <= 8
     assert bulk(500) == bulk(2)
     assert Proposal.objects.count() == 504
