@@ -8,6 +8,7 @@ import sys
 from array import array
 from collections.abc import Iterator
 from functools import cache
+from itertools import pairwise
 
 import regex
 
@@ -57,11 +58,11 @@ def suspects() -> str:
 
 @cache
 def _run() -> re.Pattern[str]:
-    # The standard library scans for a class of plain ranges several times faster than `regex` tests properties.
-    points = set(map(ord, suspects()))
-    firsts, lasts = (sorted(point for point in points if point + step not in points) for step in (-1, 1))
-    ranges = "".join(f"\\U{first:08x}-\\U{last:08x}" for first, last in zip(firsts, lasts, strict=True))
-    return re.compile(f"[{ranges}][{ranges}]*")
+    # The standard library scans plain ranges several times faster than `regex` tests properties. Naming the ranges
+    # between the suspects is faster again, since an ordinary character then matches at the first try.
+    edges = pairwise([-1, *map(ord, suspects()), sys.maxunicode + 1])
+    others = "".join(f"\\U{low + 1:08x}-\\U{high - 1:08x}" for low, high in edges if high - low > 1)
+    return re.compile(f"[^{others}][^{others}]*")
 
 
 def runs(text: str) -> Iterator[re.Match[str]]:
