@@ -133,6 +133,14 @@ class DraftForm(forms.Form):
         self.fields[field] = (Text if is_text else Json)(value, label=name, help_text=help_text)
         self.members[field] = name
 
+    def unused(self) -> list[forms.BoundField]:
+        absent = (self[field] for field, name in self.members.items() if name not in self.stored)
+        return [field for field in absent if not field.value()]
+
+    def in_use(self) -> list[forms.BoundField]:
+        unused = self.unused()
+        return [field for field in self if field not in unused]
+
     def changes(self) -> dict[str, Any]:
         given = self.cleaned_data
         edited = {name: given[field] for field, name in self.members.items() if name in self.stored or given[field]}

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 from uuid import UUID
 
+from django.db import connection
 from django.db.models import Exists, OuterRef, Q, QuerySet, TextField, Value
 from django.db.models.expressions import RawSQL
 from django.db.models.functions import Cast, Replace
@@ -15,11 +16,13 @@ from approvals.lifecycle import hooks
 from approvals.models import Approval, Proposal, Status
 
 MOST_COUNTED = 999
-MOST_SEARCHED = 5000
+MOST_SEARCHED = 2000
 """No index finds a word inside a text, so words are looked for in this many proposals from the top of a list."""
 
 Place = tuple[int, UUID]
+Statement = tuple[str, Sequence[Any]]
 _EACH_TYPE = "<each type>"
+_SEARCHED = ("target", "reason", "proposer", "requested_by", "group", "type__name")
 
 
 @dataclass(frozen=True)
@@ -29,7 +32,8 @@ class Listing:
     condition: Q
     types: Sequence[str] = ()
     own: Sequence[Q] = ()
-    order: tuple[str, str] = ("-created_at", "-id")
+    key: str = "created_at"
+    descending: bool = True
 
     def where(self, condition: Q) -> "Listing":
         return replace(self, condition=self.condition & condition)
@@ -40,50 +44,64 @@ class Listing:
 
     def count(self, most: int = MOST_COUNTED) -> int:
         """Up to one more than `most`."""
-        return self._first(most + 1).count()
+        if not (self.types or self.own):
+            return 0
+        sql, params = self._first(most + 1)
+        return int(_run(f"SELECT COUNT(*) FROM ({sql}) AS counted", params)[0][0])
 
     def places(self, limit: int, *, after: Place | None = None, search: str = "") -> list[Place]:
+        if not (self.types or self.own):
+            return []
         rest = self._beyond(after) if after else Q()
-        found = self._found(search, rest, limit) if search else self.where(rest)._first(limit)
-        return list(found.order_by(*self.order).values_list(self.order[0].lstrip("-"), "id")[:limit])
+        statement = self._found(search, rest, limit) if search else self.where(rest)._first(limit)
+        return [(value, UUID(str(proposal_id))) for value, proposal_id in _run(*statement)]
 
-    def _found(self, search: str, rest: Q, limit: int) -> QuerySet[Proposal]:
+    def _found(self, search: str, rest: Q, limit: int) -> Statement:
+        sql, params = self._first(MOST_SEARCHED)
+        near = Proposal.objects.filter(rest, id__in=RawSQL(f"SELECT id FROM ({sql}) AS searched", params))
+        for word in search.split():
+            anywhere = [(f"{name}__icontains", word) for name in _SEARCHED]
+            near = near.filter(Q(*anywhere, target_key__contains=word.casefold(), _connector=Q.OR))
         exact = [Q(target_key=hooks.target_key(search)), Q(group=search, group__gt="")]
         with suppress(ValueError):
             exact.append(Q(id=UUID(search.lower().removeprefix("xs_"))))
-        near = self._first(MOST_SEARCHED).filter(rest)
-        for word in search.split():
-            texts = ("target", "reason", "proposer", "requested_by", "group", "type__name")
-            anywhere = [(f"{name}__icontains", word) for name in texts]
-            near = near.filter(Q(*anywhere, target_key__contains=word.casefold(), _connector=Q.OR))
-        visible = Q(Q(type__in=self.types), *self.own, _connector=Q.OR)
-        far = [Proposal.objects.filter(self.condition, rest, visible, match) for match in exact]
-        return self._merged([self._sql(rows, limit) for rows in (near, *far)] if self.types or self.own else [], limit)
+        listed = Proposal.objects.filter(self.condition, rest, Q(Q(type__in=self.types), *self.own, _connector=Q.OR))
+        newest = Proposal.objects.order_by("-created_at").values("id")
+        far = [listed.filter(id__in=newest.filter(match)[:MOST_SEARCHED]) for match in exact]
+        return self._merged([self._top(rows, limit) for rows in (near, *far)], limit)
 
     def _beyond(self, place: Place) -> Q:
-        key, (value, last_id) = self.order[0].lstrip("-"), place
-        onward, back = ("gte", "lte") if key == self.order[0] else ("lte", "gte")
-        return Q((f"{key}__{onward}", value)) & ~Q((key, value), (f"id__{back}", last_id))
+        value, last_id = place
+        onward, back = ("lte", "gte") if self.descending else ("gte", "lte")
+        return Q((f"{self.key}__{onward}", value)) & ~Q((self.key, value), (f"id__{back}", last_id))
 
-    def _first(self, limit: int) -> QuerySet[Proposal]:
+    def _first(self, limit: int) -> Statement:
         # With `type IN (…)`, a rare type would be sought among all the rows of a common one. So each type reads the
         # top of its own stretch of an index. That branch is compiled once, which the ORM's union() cannot do.
         rows = Proposal.objects.filter(self.condition)
-        sql, params = self._sql(rows.filter(type=_EACH_TYPE), limit)
+        sql, params = self._top(rows.filter(type=_EACH_TYPE), limit)
         branches = [(sql, [name if each is _EACH_TYPE else each for each in params]) for name in self.types]
-        return self._merged([*branches, *(self._sql(rows.filter(own), limit) for own in self.own)], limit)
+        return self._merged([*branches, *(self._top(rows.filter(own), limit) for own in self.own)], limit)
 
-    def _sql(self, rows: QuerySet[Proposal], limit: int) -> tuple[str, Sequence[Any]]:
-        return rows.order_by(*self.order).values(self.order[0].lstrip("-"), "id")[:limit].query.sql_with_params()
+    def _top(self, rows: QuerySet[Proposal], limit: int) -> Statement:
+        ordered = rows.order_by(self.key, "id").values(self.key, "id")
+        return (ordered.reverse() if self.descending else ordered)[:limit].query.sql_with_params()
 
-    def _merged(self, branches: Sequence[tuple[str, Sequence[Any]]], limit: int) -> QuerySet[Proposal]:
-        if not branches:
-            return Proposal.objects.none()
+    def _merged(self, branches: Sequence[Statement], limit: int) -> Statement:
         union = " UNION ALL ".join(f"SELECT * FROM ({sql}) AS branch" for sql, _ in branches)
-        key, direction = self.order[0].lstrip("-"), "DESC" if self.order[0].startswith("-") else "ASC"
-        top = f"SELECT DISTINCT * FROM ({union}) AS every ORDER BY {key} {direction}, id {direction} LIMIT {limit}"
+        order = f"{self.key} DESC, id DESC" if self.descending else f"{self.key}, id"
         params = [param for _, params in branches for param in params]
-        return Proposal.objects.filter(id__in=RawSQL(f"SELECT id FROM ({top}) AS merged", params))
+        return f"SELECT DISTINCT * FROM ({union}) AS merged ORDER BY {order} LIMIT {limit}", params
+
+
+def _run(sql: str, params: Sequence[Any]) -> list[Any]:
+    with connection.cursor() as cursor:
+        if connection.vendor == "postgresql":
+            # The driver quotes the values in. A prepared statement ends up with a plan that is blind to them.
+            cursor.execute(connection.ops.compose_sql(sql, params))  # type: ignore[attr-defined]
+        else:
+            cursor.execute(sql, params)
+        return list(cursor.fetchall())
 
 
 def waiting(viewer: Viewer) -> Listing:
@@ -97,7 +115,7 @@ def waiting(viewer: Viewer) -> Listing:
     if me.email:
         mine |= Q(requested_by__iexact=me.email)
     condition = Q(~Exists(my_vote_counts), ~mine, status=Status.PENDING.value, closes_at__gte=viewer.now)
-    return Listing(condition, [row.name for row in viewer.decides], order=("closes_at", "id"))
+    return Listing(condition, [row.name for row in viewer.decides], key="closes_at", descending=False)
 
 
 def attention(viewer: Viewer) -> Listing:

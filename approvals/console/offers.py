@@ -30,15 +30,16 @@ def of(case: Case, actor: Actor, *, trusted: bool) -> Offers:
     decides = access.against_deciding(case, actor) is None
     voted = _has_voted(case, actor)
     why_not = decide.against_voting(case, Decision.APPROVE, actor)
+    may_go_out = case.execution is None or case.status == Status.DISPATCHING or guards.repeatable(case)
     can_recover = case.status == Status.OUTCOME_UNKNOWN and case.definition and case.definition.adapter.has("recover")
     return Offers(
         voted=voted,
         why_not=why_not,
         approve=trusted and not (voted or why_not),
-        reject=not decide.against_voting(case, Decision.REJECT, actor),
+        reject=may_go_out and not decide.against_voting(case, Decision.REJECT, actor),
         request_changes=not decide.against_voting(case, Decision.REQUEST_CHANGES, actor),
         edit=trusted and not against_editing(case, actor),
-        cancel=access.is_own(case, actor) and cancel.can_still_stop(case),
+        cancel=may_go_out and access.is_own(case, actor) and cancel.can_still_stop(case),
         check=decides and bool(can_recover or verify.applies(case)),
         findings=resolve.possible_findings(case) if decides else (),
         dismiss=decides and resolve.can_dismiss(case),

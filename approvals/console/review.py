@@ -12,7 +12,7 @@ from approvals.inspection import diffs, previews
 from approvals.inspection import review as inspection
 from approvals.lifecycle import decide
 from approvals.lifecycle.case import Case
-from approvals.models import Attempt, Decision, Proposal, Revision
+from approvals.models import Attempt, Attention, Decision, Proposal, Revision
 
 _DECISIONS = {decision.value: decision for decision in Decision}
 _LOOK_AHEAD = 50
@@ -89,7 +89,7 @@ def _outcome(case: Case, offered: offers.Offers) -> dict[str, Any]:
     found: dict[str, Any] = {}
     if case.execution:
         found["attempts"] = list(Attempt.objects.filter(proposal=case.id).order_by("-number")[:_MOST_ATTEMPTS])[::-1]
-        if case.proposal.attention and case.definition and case.intact:
+        if case.proposal.attention not in ("", Attention.FAILED) and case.definition and case.intact:
             found["where_to_look"] = case.definition.adapter.where_to_look(case.key, case.envelope)
     if offered.start_again:
         found["successor"] = Proposal.objects.filter(follows=case.id).values_list("id", flat=True).first()
