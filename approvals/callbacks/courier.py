@@ -6,6 +6,7 @@ One thread talks to the database. Each request runs on a thread of its own.
 import logging
 import os
 import threading
+import time
 from collections import Counter
 from queue import SimpleQueue
 
@@ -15,6 +16,9 @@ from approvals import clock
 from approvals.callbacks import delivery
 
 logger = logging.getLogger(__name__)
+
+# A step costs the same statements for one result as for a whole lane.
+_GATHER_SECONDS = 0.01
 
 
 class Courier:
@@ -46,7 +50,10 @@ class Courier:
                 connection.close()
 
     def _step(self) -> None:
-        messages = [self._inbox.get(), *(self._inbox.get() for _ in range(self._inbox.qsize()))]
+        messages = [self._inbox.get()]
+        if self._open.total() > 1:
+            time.sleep(_GATHER_SECONDS)
+        messages += [self._inbox.get() for _ in range(self._inbox.qsize())]
         if results := [message for message in messages if message]:
             self._open.subtract(result.callback.service_id for result in results)
             delivery.record(results)

@@ -20,7 +20,7 @@ from approvals.models.callbacks import FOREVER, Callback, CallbackReceiver
 logger = logging.getLogger(__name__)
 
 TIMEOUT = timedelta(seconds=15)
-LANE = 8
+LANE = 32
 """The most requests that one process has open to one receiver."""
 _LEASE = 2 * clock.ms(TIMEOUT)
 _MINUTE, _HOUR, _DAY = 60_000, 3_600_000, 86_400_000
@@ -51,9 +51,9 @@ def waiting_services(now: int) -> QuerySet[Service]:
 def claim(open_requests: Mapping[int, int]) -> list[Parcel]:
     """Lease what is due, as far as each service's lane has room. If this process dies, the lease runs out."""
     now, parcels = clock.now(), []
-    for service in waiting_services(now):
+    for service in waiting_services(now).select_related("callback_receiver"):
         if (room := LANE - open_requests.get(service.pk, 0)) > 0:
-            receiver = configure.receiver_of(service)
+            receiver = getattr(service, "callback_receiver", None) or configure.receiver_of(service)
             with transaction.atomic():
                 due = service.callbacks.filter(due_at__lte=now).order_by("due_at")
                 rows = list(due.select_for_update(skip_locked=True)[:room])
