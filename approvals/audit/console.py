@@ -79,7 +79,7 @@ def _subject(given: str) -> str:
 def _shown(event: AuditEvent) -> dict[str, Any]:
     authentic = keys.is_authentic("event", event.body, event.mac)
     # What the MAC covers, and not the columns beside it.
-    facts = event.content if authentic else {"at": None, "name": event.name, "subject": event.subject}
+    facts: dict[str, Any] = event.content if authentic else {"at": None, "name": event.name, "subject": event.subject}
     body = msgspec.json.format(event.body) if authentic else event.body
     record = "\n".join(map(printable, body.decode(errors="replace").split("\n")))
     return {

@@ -41,20 +41,25 @@ class _Table:
         names = [field.attname for field in model._meta.concrete_fields]
         borrowed = {"__slots__": (), **{name: getattr(model, name) for name in methods}}
         self._model, self._row = model, type(model.__name__, (namedtuple("Row", names),), borrowed)
+        self._order = ["number"] if "number" in names else []
         self._columns = [
             Case(When(LessThan(Length(name), _SMALL), then=name), output_field=BytesField()) if name in large else name
             for name in names
         ]
 
-    def rows(self, where: Q, *order: str, limit: int | None = None) -> list[Any]:
-        found = self._model._default_manager.filter(where).order_by(*order).values_list(*self._columns)
+    def rows(self, where: Q, key: str, limit: int | None = None) -> list[Any]:
+        found = self._model._default_manager.filter(where).order_by(key, *self._order).values_list(*self._columns)
         return list(starmap(self._row, found[:limit]))
 
 
 _proposals = _Table(Proposal)
-_revisions = _Table(Revision, large=("manifest", "draft", "payload"))
-_votes = _Table(Approval, methods=("facts", "signed_bytes"))
-_executions, _attempts = _Table(Execution), _Table(Attempt)
+# In the order of a `Record`'s fields.
+_PARTS = (
+    _Table(Revision, large=("manifest", "draft", "payload")),
+    _Table(Approval, methods=("facts", "signed_bytes")),
+    _Table(Execution),
+    _Table(Attempt),
+)
 
 
 def everything() -> Iterator[list[Record]]:
@@ -63,10 +68,7 @@ def everything() -> Iterator[list[Record]]:
         theirs, after = Q(proposal__gte=proposals[0].id, proposal__lte=proposals[-1].id), Q(id__gt=proposals[-1].id)
         subjects = [str(row.id) for row in proposals]
         events = events_of(subjects, *EVENT)
-        parts = [
-            _by_proposal(table.rows(theirs, "proposal_id", *order))
-            for table, *order in [(_revisions, "number"), (_votes,), (_executions,), (_attempts, "number")]
-        ]
+        parts = [_by_proposal(table.rows(theirs, "proposal_id")) for table in _PARTS]
         yield [
             Record(row, events[subject], *(part[row.id] for part in parts))
             for row, subject in zip(proposals, subjects, strict=True)
