@@ -20,6 +20,8 @@ class LoopbackServer(Generic[Arrival, Fault]):
     fault for whatever the script does not cover. All three can be changed while the server runs.
     """
 
+    host = "127.0.0.1"
+
     def __init__(
         self,
         *,
@@ -43,7 +45,7 @@ class LoopbackServer(Generic[Arrival, Fault]):
 
     def start(self) -> Self:
         """Listen. After `stop`, this listens on the same port again and keeps the record."""
-        listener = socket.create_server(("127.0.0.1", self.port), backlog=512)
+        listener = socket.create_server((self.host, self.port), backlog=512)
         self.port = listener.getsockname()[1]
         self._stopped.clear()
         self._acceptor = threading.Thread(target=self._accept, args=(listener,), daemon=True)
@@ -57,7 +59,7 @@ class LoopbackServer(Generic[Arrival, Fault]):
         self._stopped.set()
         # Only a connection wakes a thread that waits in accept() on every platform.
         with socket.socket() as knock:
-            knock.connect_ex(("127.0.0.1", self.port))
+            knock.connect_ex((self.host, self.port))
         self._acceptor.join()
         for connection in self._open.copy():
             with suppress(OSError):

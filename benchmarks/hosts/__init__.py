@@ -1,0 +1,1 @@
+"""Two web and two worker hosts in network namespaces, with partitions, killed hosts and a wrong clock."""

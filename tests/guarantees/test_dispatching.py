@@ -1,0 +1,146 @@
+"""How workers share out due work. Providers are held shut by the test, so nothing here depends on a speed."""
+
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from datetime import timedelta
+
+import pytest
+from django.db import connections
+
+from approvals.lifecycle import decide, dispatch, propose, store
+from approvals.models import Attempt, Decision, Proposal
+from exactsend.actions import Rate
+from tests.cast import MINUTE, race
+from tests.guarantees.provider import Freeze, Provider, background, not_sent, work_on
+from tests.servers import PATIENCE_SECONDS, eventually
+
+
+class Slow(Provider):
+    """Keeps every request waiting while it is shut."""
+
+    def __init__(self):
+        super().__init__()
+        self._open = threading.Event()
+
+    def take(self, send):
+        super().take(send)
+        assert self._open.wait(PATIENCE_SECONDS)
+
+    @contextmanager
+    def shut(self):
+        try:
+            yield
+        finally:
+            self._open.set()
+
+
+def approved(gate, count, type_name="hook"):
+    submissions = [propose.Submission(gate.request(type_name)) for _ in range(count)]
+    cases = [each.case for each in propose.propose_many(submissions, actor=gate.agent(type_name))]
+    ballots = [decide.Ballot(case.id, case.revision.digest) for case in cases]
+    return [each.case for each in decide.decide_many(ballots, Decision.APPROVE, actor=gate.actor())]
+
+
+def count(status):
+    return Proposal.objects.filter(status=status).count()
+
+
+def test_one_worker_keeps_at_least_32_sends_in_flight(gate):
+    slow = gate.define(adapter=Slow(), max_batch=500).adapter
+    approved(gate, 40)
+    with background(dispatch.run), slow.shut():
+        eventually(lambda: len(slow.requests) >= 32)
+    assert (count("executed"), len(slow.requests)) == (40, 40)
+
+
+def test_a_silent_or_dead_provider_holds_up_no_other_type(gate):
+    slow = gate.define("slow", adapter=Slow(), max_batch=500).adapter
+    gate.define("dead", adapter=Provider(), max_batch=500).adapter.before.extend([not_sent] * 40)
+    gate.define(adapter=Provider())
+    approved(gate, 2 * dispatch.LANE, "slow")
+    approved(gate, 40, "dead")
+    with background(dispatch.run), slow.shut():
+        eventually(lambda: len(slow.requests) >= dispatch.LANE)
+        gate.clock.advance(1)  # Its bounds close after all of theirs.
+        case = gate.approved()
+        eventually(lambda: gate.status(case) == "executed")
+        assert count("executed") == 1
+    assert len(slow.requests) == 2 * dispatch.LANE
+
+
+def test_a_silent_provider_never_takes_all_of_a_workers_task_threads(gate, monkeypatch):
+    def task():
+        dispatch.run()
+        connections.close_all()
+
+    def tick():
+        tasks.submit(task)
+        return len(slow.requests)
+
+    monkeypatch.setattr(dispatch, "_SHIFT_SECONDS", 0.02)
+    slow = gate.define(adapter=Slow()).adapter
+    with ThreadPoolExecutor(2) as tasks, slow.shut():
+        for sent in range(1, 9):
+            gate.approved()
+            eventually(lambda sent=sent: tick() == sent)
+    gate.work()
+    eventually(lambda: count("executed") == 8)
+
+
+def test_stopping_finishes_sends_in_flight_and_leaves_the_rest_unspent(gate, monkeypatch):
+    monkeypatch.setattr(dispatch._process, "stopping", False)
+    slow = gate.define(adapter=Slow(), max_batch=500, concurrency=2).adapter
+    approved(gate, 5)
+    with background(dispatch.run), slow.shut():
+        eventually(lambda: len(slow.requests) == 2)
+        dispatch.stop()
+    gate.work(after=store.LEASE)
+    assert (count("executed"), count("approved"), Attempt.objects.count()) == (2, 3, 2)
+    dispatch._process.stopping = False  # As in the process that replaces it.
+    gate.work()
+    assert (count("executed"), len(slow.requests)) == (5, 5)
+
+
+@pytest.fixture
+def no_waiting(monkeypatch):
+    """The pinned clock would never bring the slot that a throttled send waits for."""
+    monkeypatch.setattr("approvals.lifecycle.advance._LONGEST_WAIT", 0)
+
+
+def test_concurrency_holds_across_workers(gate, no_waiting):
+    slow = gate.define(adapter=Slow(), max_batch=500, concurrency=3).adapter
+    cases, turned_away = approved(gate, 8), []
+    workers = [lambda case=case: turned_away.append(work_on(case)) for case in cases]
+    with background(race, *workers), slow.shut():
+        eventually(lambda: len(turned_away) + len(slow.requests) == 8)
+        assert (len(slow.requests), count("approved")) == (3, 5)
+    gate.work(after=store.LEASE)
+    assert (count("executed"), len(slow.requests)) == (8, 8)
+
+
+def test_the_rate_holds_across_workers_in_every_period(gate, no_waiting):
+    provider = gate.define(adapter=Provider(), max_batch=500, rate=Rate(3, timedelta(minutes=1))).adapter
+    race(*(lambda case=case: work_on(case) for case in approved(gate, 8)))
+    sent = [len(provider.requests)]
+    for span in (MINUTE - 1, 1, MINUTE):
+        gate.work(after=span)
+        sent.append(len(provider.requests))
+    assert sent == [3, 3, 6, 8]
+
+
+def test_work_whose_bounds_close_first_goes_first(gate):
+    provider = gate.define(adapter=Provider(), concurrency=1).adapter
+    # More than one claim's worth, with the most urgent proposed last.
+    cases = [gate.approved(window=gate.window(closes_in=9 * MINUTE - at)) for at in range(40)]
+    gate.work()
+    assert provider.requests == [case.key for case in reversed(cases)]
+
+
+def test_work_that_waited_for_a_thread_is_judged_by_the_time_at_which_it_starts(gate):
+    provider, freeze = gate.define(adapter=Provider(), concurrency=1, max_batch=500).adapter, Freeze()
+    provider.after.append(freeze)
+    approved(gate, 2)
+    with freeze.holding(dispatch.run):
+        gate.clock.advance(10 * MINUTE + 1)
+    assert (count("executed"), count("pending"), len(provider.requests)) == (1, 1, 1)
