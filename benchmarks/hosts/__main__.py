@@ -46,7 +46,9 @@ class Host:
         self.processes = [fleet.launch(f"{name}-{role}", words, **options) for role, words in programs.items()]
 
     def _wrapper(self, clock):
-        return [*self.network.enter(self.name), *(["faketime", "-m", "-f", clock] if clock else [])]
+        path = os.pathsep.join([str(Path(__file__).with_name("skew")), *sys.path])
+        skewed = ["env", f"PYTHONPATH={path}", "faketime", "-m", "--exclude-monotonic", "-f", clock]
+        return [*self.network.enter(self.name), *(skewed if clock else [])]
 
     def partition(self, seconds=_PARTITION_SECONDS, meanwhile=lambda: None):
         begin = now()

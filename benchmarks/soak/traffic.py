@@ -80,8 +80,9 @@ class Traffic:
                 if reply.status_code < 500 and not again(reply):
                     return reply
             if time.monotonic() > give_up_at:
-                raise TimeoutError("No web process answers.")
+                break
             time.sleep(0.25 if attempt else 0)
+        raise TimeoutError("No web process answers.")
 
     def _person(self, url):
         person = Person(url)

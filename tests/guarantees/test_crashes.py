@@ -156,7 +156,8 @@ def test_the_journal_outlives_the_worker(gate, provide):
 
     provider = provide(recover=lambda send: Accepted(send.journal["job"]) if send.journal else Absent())
     provider.after.append(note_the_job)
-    assert not work_on(case := gate.approved())
+    case = gate.approved()
+    assert not work_on(case)
     resume(gate)
     assert_at_rest(gate, case, "executed")
     assert (gate.reload(case).execution.provider_ref, provider.requests) == ("job-7", [case.key])

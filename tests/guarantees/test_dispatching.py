@@ -78,7 +78,7 @@ def test_a_silent_provider_never_takes_all_of_a_workers_task_threads(gate, monke
         tasks.submit(task)
         return len(slow.requests)
 
-    monkeypatch.setattr(dispatch, "_SHIFT_SECONDS", 0.02)
+    monkeypatch.setattr(dispatch, "_TAKING_SECONDS", 0.02)
     slow = gate.define(adapter=Slow()).adapter
     with ThreadPoolExecutor(2) as tasks, slow.shut():
         for sent in range(1, 9):
@@ -89,7 +89,7 @@ def test_a_silent_provider_never_takes_all_of_a_workers_task_threads(gate, monke
 
 
 def test_stopping_finishes_sends_in_flight_and_leaves_the_rest_unspent(gate, monkeypatch):
-    monkeypatch.setattr(dispatch._process, "stopping", False)
+    monkeypatch.setattr(dispatch._dispatcher, "stopping", False)
     slow = gate.define(adapter=Slow(), max_batch=500, concurrency=2).adapter
     approved(gate, 5)
     with background(dispatch.run), slow.shut():
@@ -97,7 +97,7 @@ def test_stopping_finishes_sends_in_flight_and_leaves_the_rest_unspent(gate, mon
         dispatch.stop()
     gate.work(after=store.LEASE)
     assert (count("executed"), count("approved"), Attempt.objects.count()) == (2, 3, 2)
-    dispatch._process.stopping = False  # As in the process that replaces it.
+    dispatch._dispatcher.stopping = False  # As in the process that replaces it.
     gate.work()
     assert (count("executed"), len(slow.requests)) == (5, 5)
 
@@ -144,3 +144,18 @@ def test_work_that_waited_for_a_thread_is_judged_by_the_time_at_which_it_starts(
     with freeze.holding(dispatch.run):
         gate.clock.advance(10 * MINUTE + 1)
     assert (count("executed"), count("pending"), len(provider.requests)) == (1, 1, 1)
+
+
+def test_several_dispatchers_share_the_work_and_keep_to_one_cap(gate, no_waiting):
+    provider, in_flight = gate.define(adapter=Provider(), max_batch=500, concurrency=2).adapter, []
+    provider.after.extend([lambda send: in_flight.append(Attempt.objects.filter(finished_at=None).count())] * 100)
+    cases, workers = approved(gate, 100), [dispatch.Dispatcher() for _ in range(3)]
+
+    def another_round():
+        race(*(worker.run for worker in workers))
+        gate.clock.advance(store.LEASE)
+        return count("executed") == 100
+
+    eventually(another_round)
+    assert sorted(provider.requests) == [case.key for case in cases]
+    assert max(in_flight) <= 2
