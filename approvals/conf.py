@@ -8,18 +8,18 @@ from django.core.exceptions import ImproperlyConfigured
 
 DEFAULT_MAX_PENDING = 10_000
 
-
-def _every(seconds: float, task: str) -> dict[str, Any]:
-    # A tick that waited in the broker is worthless, since the next one does the same work.
-    return {task: {"task": task, "schedule": seconds, "options": {"expires": 5 * seconds}}}
-
-
-BEAT_SCHEDULE = {
-    **_every(1, "approvals.sweep"),
-    **_every(1, "approvals.checkpoint"),
-    **_every(1, "approvals.call_back"),
-    **_every(2, "approvals.notify"),
-    **_every(60, "approvals.housekeep"),
+# Seconds between runs of each periodic task.
+PERIODS = {
+    "approvals.sweep": 1,
+    "approvals.checkpoint": 1,
+    "approvals.call_back": 1,
+    "approvals.notify": 2,
+    "approvals.housekeep": 60,
+}
+# Celery's own `expires` compares the clocks of two hosts, so a few seconds of drift would discard every tick.
+BEAT_SCHEDULE: dict[str, dict[str, Any]] = {
+    name: {"task": "approvals.tick", "args": [name], "schedule": seconds, "options": {"expiration": 5 * seconds}}
+    for name, seconds in PERIODS.items()
 }
 
 

@@ -1,17 +1,20 @@
 """Celery's way in. The database holds the queue, so a message only says "look now"."""
 
+import time
 from functools import cache
 from typing import Any
 
-from celery import shared_task
+from celery import current_app, shared_task
 from celery.signals import worker_shutting_down
 
 import approvals.audit.tasks
 import approvals.callbacks.tasks
 import approvals.notifications.tasks  # noqa: F401  Celery discovers only this module.
-from approvals.lifecycle import dispatch, govern, sweep, wake
+from approvals.conf import PERIODS
+from approvals.lifecycle import dispatch, govern, sweep
 
 _mirror_once = cache(govern.mirror)
+_next_tick: dict[str, float] = {}
 
 
 @shared_task(name="approvals.dispatch", ignore_result=True)
@@ -22,8 +25,19 @@ def dispatch_due() -> None:
 @shared_task(name="approvals.sweep", ignore_result=True)
 def sweep_overdue() -> None:
     _mirror_once()
-    wake.workers()  # First, so that sends never wait for the sweep.
-    sweep.sweep()
+    try:
+        sweep.sweep()
+    finally:
+        dispatch.run()
+
+
+@shared_task(name="approvals.tick", ignore_result=True)
+def tick(name: str) -> None:
+    """Run a periodic task, unless it has only just begun: ticks that piled up in the broker count as one."""
+    now = time.monotonic()
+    if now >= _next_tick.get(name, now):
+        _next_tick[name] = now + PERIODS[name] / 2
+        current_app.tasks[name]()
 
 
 @worker_shutting_down.connect

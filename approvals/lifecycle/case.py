@@ -137,6 +137,7 @@ class Case:
         row, spent = self.proposal, self.execution
         people = [str(row.user_id), str(row.requester_id), row.requested_by, row.editors]
         origin = [row.id, row.type_id, row.created_at, row.proposer, row.service_id, row.token_id, people]
+        origin += [row.key_sha256, row.request_sha256]
         content = [self.revision.number, self.revision.digest, row.target, row.amount, row.currency]
         state = [row.status, row.standing, row.event_count, row.event_sha256]
         sending = spent and [spent.attempt_count, spent.open_until, spent.doubts, spent.stopped, spent.dedupes_until]

@@ -34,7 +34,7 @@ class Bell:
         while self._rung.wait():
             self._rung.clear()
             try:
-                current_app.send_task(self._task, retry=False, ignore_result=True)
+                current_app.send_task(self._task, ignore_result=True)
             except Exception as error:
                 logger.warning("Could not wake a worker (%s). The sweep will find the work.", type(error).__name__)
                 time.sleep(1)

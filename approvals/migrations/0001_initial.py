@@ -308,9 +308,9 @@ class Migration(migrations.Migration):
                 ("created_at", models.BigIntegerField()),
                 ("author", models.CharField(max_length=254)),
                 ("digest", models.CharField(max_length=64)),
-                ("manifest", models.BinaryField()),
-                ("draft", models.BinaryField()),
-                ("payload", models.BinaryField()),
+                ("manifest", approvals.models.fields.BytesField()),
+                ("draft", approvals.models.fields.BytesField()),
+                ("payload", approvals.models.fields.BytesField()),
                 ("payload_size", models.PositiveIntegerField()),
                 (
                     "proposal",
@@ -551,6 +551,22 @@ class Migration(migrations.Migration):
         ),
         migrations.AddIndex(
             model_name="proposal",
+            index=models.Index(fields=["service", "type", "created_at", "id"], name="proposal_of_service_type"),
+        ),
+        migrations.AddIndex(
+            model_name="proposal",
+            index=models.Index(
+                condition=models.Q(("group", ""), _negated=True),
+                fields=["service", "group", "created_at", "id"],
+                name="proposal_of_service_group",
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="proposal",
+            index=models.Index(fields=["type", "status", "created_at", "id"], name="proposal_of_type_status"),
+        ),
+        migrations.AddIndex(
+            model_name="proposal",
             index=models.Index(fields=["status", "created_at", "id"], name="proposal_of_status"),
         ),
         migrations.AddIndex(
@@ -590,7 +606,15 @@ class Migration(migrations.Migration):
         migrations.AddIndex(
             model_name="proposal",
             index=models.Index(
-                condition=models.Q(("status", "pending")), fields=["closes_at", "id"], name="proposal_queue"
+                condition=models.Q(("status", "pending")), fields=["type", "closes_at", "id"], name="proposal_queue"
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="proposal",
+            index=models.Index(
+                condition=models.Q(("attention__gt", "")),
+                fields=["type", "created_at", "id"],
+                name="proposal_attention_of_type",
             ),
         ),
         migrations.AddIndex(

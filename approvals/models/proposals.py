@@ -6,6 +6,7 @@ from django.conf import settings
 from django.db import models
 from django.db.models import Q
 
+from approvals.models.fields import BytesField
 from approvals.models.services import Service, Token
 from approvals.models.types import ActionType
 
@@ -117,6 +118,13 @@ class Proposal(models.Model):
             models.Index(fields=["created_at", "id"], name="proposal_newest"),
             models.Index(fields=["service", "created_at", "id"], name="proposal_of_service"),
             models.Index(fields=["service", "status", "created_at", "id"], name="proposal_of_service_status"),
+            models.Index(fields=["service", "type", "created_at", "id"], name="proposal_of_service_type"),
+            models.Index(
+                fields=["service", "group", "created_at", "id"],
+                condition=~Q(group=""),
+                name="proposal_of_service_group",
+            ),
+            models.Index(fields=["type", "status", "created_at", "id"], name="proposal_of_type_status"),
             models.Index(fields=["status", "created_at", "id"], name="proposal_of_status"),
             models.Index(fields=["type", "created_at", "id"], name="proposal_of_type"),
             models.Index(fields=["target_key", "created_at"], name="proposal_of_target"),
@@ -126,7 +134,10 @@ class Proposal(models.Model):
                 fields=["requester", "created_at"], condition=Q(requester__isnull=False), name="proposal_of_requester"
             ),
             models.Index(fields=["type", "created_at"], condition=Q(direct=True), name="proposal_direct"),
-            models.Index(fields=["closes_at", "id"], condition=Q(status="pending"), name="proposal_queue"),
+            models.Index(fields=["type", "closes_at", "id"], condition=Q(status="pending"), name="proposal_queue"),
+            models.Index(
+                fields=["type", "created_at", "id"], condition=Q(attention__gt=""), name="proposal_attention_of_type"
+            ),
             models.Index(fields=["created_at"], condition=Q(attention__gt=""), name="proposal_attention"),
             models.Index(fields=["due_at"], condition=Q(due_at__isnull=False), name="proposal_due"),
             models.Index(fields=["check_at"], condition=Q(check_at__isnull=False), name="proposal_check"),
@@ -151,9 +162,9 @@ class Revision(models.Model):
     author = models.CharField(max_length=254)
     digest = models.CharField(max_length=64)
     # Bytes, not jsonb, which would reorder keys and rewrite numbers under the hash.
-    manifest: "models.Field[bytes, bytes]" = models.BinaryField()
-    draft: "models.Field[bytes, bytes]" = models.BinaryField()
-    payload: "models.Field[bytes, bytes]" = models.BinaryField()
+    manifest = BytesField()
+    draft = BytesField()
+    payload = BytesField()
     payload_size = models.PositiveIntegerField()
 
     def __str__(self) -> str:

@@ -10,12 +10,20 @@ import msgspec
 import psycopg
 from django.db import DEFAULT_DB_ALIAS, InterfaceError, InternalError, OperationalError, connections
 from psycopg.types.json import set_json_loads
+from psycopg.types.string import BytesBinaryDumper
 
 DISCONNECTS = (OperationalError, InterfaceError, InternalError)
 """The database went away or ended the session. The same work may succeed on a new connection."""
 
 BULKY = 256 * 1024
 """Above this many bytes, a value is worth a statement of its own, so that it is copied as few times as possible."""
+
+# libpq never shrinks its buffers, so a connection that has carried this much is closed when its request ends.
+_WEARS_OUT = 16 * BULKY
+
+
+class _Uncopied(BytesBinaryDumper):
+    """psycopg swaps its own dumper for one in C, which copies the bytes. It leaves a subclass alone."""
 
 
 def run(sql: str, params: Sequence[Any] = ()) -> list[tuple[Any, ...]]:
@@ -27,17 +35,24 @@ def run(sql: str, params: Sequence[Any] = ()) -> list[tuple[Any, ...]]:
     connection.ensure_connection()
     # A cursor that always runs the same statement keeps its adapters. Each lasts as long as its connection.
     kept: dict[str, Any] = vars(connection.connection).setdefault("exactsend_cursors", {})
-    if (raw := kept.pop(sql, None)) is None:
-        raw = psycopg.Cursor(connection.connection)
-        raw.format = psycopg.pq.Format.BINARY
-        set_json_loads(msgspec.json.decode, raw)
-    (connection.make_debug_cursor(raw) if connection.queries_logged else connection.make_cursor(raw)).execute(
-        sql, params
-    )
+    raw = kept.pop(sql, None) or _new_cursor(connection.connection)
+    wrap = connection.make_debug_cursor if connection.queries_logged else connection.make_cursor
+    wrap(raw).execute(sql, params)
     rows: list[tuple[Any, ...]] = raw.fetchall() if raw.pgresult.nfields else []
-    if not any(type(value) is bytes and len(value) > BULKY for value in (*params, *(rows[0] if rows else ()))):
+    size = sum(len(value) for value in (*params, *(rows[0] if rows else ())) if type(value) in (bytes, str))
+    if size <= BULKY:
         kept[sql] = raw
+    elif size > _WEARS_OUT:
+        connection.close_at = 0
     return rows
+
+
+def _new_cursor(connection: "psycopg.Connection[Any]") -> "psycopg.Cursor[Any]":
+    cursor = psycopg.Cursor(connection)
+    cursor.format = psycopg.pq.Format.BINARY
+    cursor.adapters.register_dumper(bytes, _Uncopied)
+    set_json_loads(msgspec.json.decode, cursor)
+    return cursor
 
 
 def _as_json(value: Any) -> Any:

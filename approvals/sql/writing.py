@@ -1,8 +1,9 @@
 """Inserting and updating any number of rows in a fixed number of statements."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cache, cached_property
+from itertools import filterfalse
 from typing import Any
 
 import msgspec
@@ -28,11 +29,13 @@ class Writes:
         connection = connections[DEFAULT_DB_ALIAS]
         together: dict[_Shape, str] = {}
         for shape, rows in self._rows.items():
-            if connection.vendor == "postgresql" and not shape.is_bulky(rows):
-                together[shape] = shape.as_json(rows)
-            else:
+            if connection.vendor != "postgresql":
                 with connection.cursor() as cursor:
                     cursor.executemany(shape.one_row_sql, [shape.as_params(row, connection) for row in rows])
+                continue
+            for row in filter(shape.is_bulky, rows):
+                run(shape.one_row_sql, shape.as_params(row, connection))
+            together[shape] = shape.as_json(filterfalse(shape.is_bulky, rows))
         if together:
             run(_one_statement(tuple(together)), list(together.values()))
 
@@ -60,14 +63,15 @@ class _Shape:
         self._names = [field.attname for field in self._fields]
         self._binary = [field.attname for field in self._fields if isinstance(field, models.BinaryField)]
 
-    def is_bulky(self, rows: Sequence[models.Model]) -> bool:
-        return sum(len(vars(row)[name]) for name in self._binary for row in rows) > 16 * BULKY
+    def is_bulky(self, row: models.Model) -> bool:
+        return bool(self._binary) and any(len(vars(row)[name]) > BULKY for name in self._binary)
 
-    def as_json(self, rows: Sequence[models.Model]) -> str:
+    def as_json(self, rows: Iterable[models.Model]) -> str:
         return msgspec.json.encode([{name: row[name] for name in self._names} for row in map(vars, rows)]).decode()
 
     def as_params(self, row: models.Model, connection: Any) -> list[Any]:
-        return [field.get_db_prep_save(vars(row)[field.attname], connection) for field in self._fields]
+        values = [(field, vars(row)[field.attname]) for field in self._fields]
+        return [value if type(value) is bytes else field.get_db_prep_save(value, connection) for field, value in values]
 
     @cached_property
     def one_row_sql(self) -> str:
