@@ -80,7 +80,7 @@ def chromium():
         unavailable("Needs: npm install --prefix tests --no-package-lock --ignore-scripts")
     with pytest.MonkeyPatch.context() as patch, sync_playwright() as playwright:
         patch.setitem(os.environ, "DJANGO_ALLOW_ASYNC_UNSAFE", "1")  # The loop is Playwright's, not a view's.
-        yield playwright.chromium.launch(executable_path=program)
+        yield playwright.chromium.launch(executable_path=program, args=["--disable-lcd-text"])
 
 
 @pytest.fixture

@@ -7,6 +7,7 @@ from uuid import UUID
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.urls import reverse
 
+from approvals import passkeys
 from approvals.actors import Actor
 from approvals.console import frame, listing, offers, review, showing, stream, viewer
 from approvals.console.queue import Filters
@@ -47,6 +48,7 @@ def batch(request: HttpRequest) -> HttpResponseBase:
         "totals": sorted(totals.items()),
         "warned": sum(any(warning.serious for warning in each.warnings) for each in seen.values()),
         "final": sum(not case.rules["reversible"] for case in items),
+        "needs_passkey": any(case.rules["require_passkey"] for case in items),
         "left_out": left_out,
         "later": later,
     }
@@ -72,7 +74,7 @@ def _choose(cases: Sequence[Case], actor: Actor) -> tuple[list[Case], list[LeftO
 def _against_batching(case: Case, actor: Actor) -> str:
     if refusal := offers.against_approving(case, actor):
         return refusal.message
-    if case.policy.max_batch == 1 or case.rules["require_passkey"]:
+    if case.policy.max_batch == 1:
         return "This type is approved one at a time."
     return "It is too large to show with others." if case.revision.payload_size > MOST_BYTES else ""
 
@@ -80,7 +82,8 @@ def _against_batching(case: Case, actor: Actor) -> str:
 def _decide(request: HttpRequest) -> HttpResponse:
     # One field for each item keeps 500 of them within Django's default limit of 1,000 fields.
     pairs = [each.partition(":") for each in dict.fromkeys(request.POST.getlist("ballot"))]
-    if not (ballots := [decide.Ballot(_id(proposal_id), digest) for proposal_id, _, digest in pairs]):
+    assertion = passkeys.Assertion(request.POST.get("assertion", ""))
+    if not (ballots := [decide.Ballot(_id(proposal_id), digest, assertion) for proposal_id, _, digest in pairs]):
         raise Refusal("invalid-field", "Nothing was ticked, so nothing was decided.", path="ballot")
     actor, decision = frame.actor(request), review.decision(request)
     results = decide.decide_many(ballots, decision, actor=actor, comment=request.POST.get("comment", ""))

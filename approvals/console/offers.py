@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from approvals.actors import Actor
+from approvals.audit.roles import AUDITOR
 from approvals.errors import Refusal
 from approvals.lifecycle import access, cancel, decide, guards, resolve, revise, verify
 from approvals.lifecycle.case import Case
@@ -39,7 +40,7 @@ def of(case: Case, actor: Actor, *, trusted: bool) -> Offers:
         reject=may_go_out and not decide.against_voting(case, Decision.REJECT, actor),
         request_changes=not decide.against_voting(case, Decision.REQUEST_CHANGES, actor),
         edit=trusted and not against_editing(case, actor),
-        cancel=may_go_out and access.is_own(case, actor) and cancel.can_still_stop(case),
+        cancel=may_go_out and _owns(case, actor) and cancel.can_still_stop(case),
         check=decides and bool(can_recover or verify.applies(case)),
         findings=resolve.possible_findings(case) if decides else (),
         dismiss=decides and resolve.can_dismiss(case),
@@ -54,11 +55,15 @@ def against_approving(case: Case, actor: Actor) -> Refusal | None:
 
 
 def against_editing(case: Case, actor: Actor) -> Refusal | None:
-    if not access.is_own(case, actor) and (refusal := access.against_deciding(case, actor)):
+    if not _owns(case, actor) and (refusal := access.against_deciding(case, actor)):
         return refusal
     if case.execution:
         return guards.consumed()
     return guards.against_trusting(case) if case.status in UNSENT else revise.closed(case)
+
+
+def _owns(case: Case, actor: Actor) -> bool:
+    return access.is_own(case, actor) and AUDITOR not in case.roles[actor.user_id]
 
 
 def _has_voted(case: Case, actor: Actor) -> bool:

@@ -4,7 +4,7 @@ from django.contrib import admin
 from django.http import HttpRequest
 from django.urls import URLPattern, path
 
-from approvals.console import batch, editing, frame, queue, review, revisions, settling, zones
+from approvals.console import batch, editing, frame, queue, review, revisions, settling, signing, zones
 from approvals.models import Proposal
 
 _ONE = "<uuid:proposal_id>"
@@ -13,7 +13,9 @@ ROUTES: dict[str, tuple[str, frame.View]] = {
     "change": (f"{_ONE}/change/", review.review),
     **{tab.name: ("" if tab.name == "changelist" else f"{tab.name}/", tab.view) for tab in queue.TABS},
     "batch": ("batch/", batch.batch),
+    "challenge": ("challenge/", signing.challenge),
     "zone": ("zone/", zones.choose),
+    "progress": (f"{_ONE}/progress/", review.progress),
     "edit": (f"{_ONE}/edit/", editing.edit),
     "again": (f"{_ONE}/again/", editing.start_again),
     "cancel": (f"{_ONE}/cancel/", settling.cancel),

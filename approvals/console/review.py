@@ -10,11 +10,12 @@ from approvals.console import frame, history, listing, offers, showing, standing
 from approvals.errors import Refusal
 from approvals.inspection import diffs, previews
 from approvals.inspection import review as inspection
-from approvals.lifecycle import decide
+from approvals.lifecycle import access, decide
 from approvals.lifecycle.case import Case
-from approvals.models import Attempt, Attention, Decision, Proposal, Revision
+from approvals.models import Attempt, Attention, Decision, Proposal, Revision, Status
 
 _DECISIONS = {decision.value: decision for decision in Decision}
+_MOVING = (Status.APPROVED, Status.DISPATCHING, Status.VERIFYING)
 _LOOK_AHEAD = 50
 _MOST_ATTEMPTS = 50
 
@@ -66,6 +67,8 @@ def page(request: HttpRequest, proposal_id: UUID, refusal: Refusal | None = None
         "seen": seen,
         "trusted": trusted,
         "offers": offered,
+        # A page with an Approve button never changes under the reader's finger.
+        "follows_send": case.status in _MOVING and not (offered.approve or refusal),
         "envelope": previews.envelope_fields(case.envelope) if case.intact else [],
         "timeline": standing.timeline(case, with_my_vote=offered.approve),
         "lapses_at": case.now + case.policy.ttl,
@@ -77,6 +80,11 @@ def page(request: HttpRequest, proposal_id: UUID, refusal: Refusal | None = None
         **_outcome(case, offered),
     }
     return stream.page(request, refusal, "approvals/review.html", context)
+
+
+def progress(request: HttpRequest, proposal_id: UUID) -> HttpResponse:
+    """The stored status, for a page that is following a send."""
+    return HttpResponse(access.get(proposal_id, frame.actor(request)).status, "text/plain")
 
 
 def changes(revision: Revision) -> diffs.Diff | None:

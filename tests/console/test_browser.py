@@ -29,6 +29,8 @@ def test_one_click_from_the_link_approves(gate, browse, javascript):
     tab.get_by_role("button", name="Approve", exact=True).click()
     tab.get_by_text("You have approved this revision.").wait_for()
     gate.work()
+    if javascript:
+        tab.get_by_role("heading", name="Executed").wait_for()
     assert [request.body for request in gate.endpoint.requests] == [case.revision.payload]
 
 
@@ -89,8 +91,8 @@ def test_editing_and_a_batch_work_without_javascript(gate, browse):
     assert gate.reload(edited).revision.payload == edited.revision.payload
     tab.goto(CONSOLE)
     tab.get_by_role("link", name="Review together").click()
-    tab.get_by_label("on b to").uncheck()
-    tab.get_by_label("on b to").press("Enter")
+    tab.locator(f"[value^='{unticked.id}']").uncheck()
+    tab.locator(f"[value^='{unticked.id}']").press("Enter")
     assert gate.status(edited) == "pending"
     tab.get_by_role("button", name="Approve the ticked").click()
     tab.get_by_text("recorded for 1 of 1").wait_for()

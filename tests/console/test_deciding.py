@@ -190,3 +190,13 @@ def test_seats_need_two_people_in_two_roles(gate, sign_in):
     assert gate.status(by_finance) == gate.status(by_one) == "pending"
     assert "directorOpen seat" in both.read(page(by_finance))
     assert len(gate.reload(by_one).votes) == 1
+
+
+def test_a_type_that_needs_a_passkey_asks_for_one_and_takes_no_vote_without(gate, ada):
+    gate.define(require_passkey=True, max_batch=2)
+    case = gate.propose()
+    for url in (page(case), CONSOLE + "batch/"):
+        assert 'name="assertion"' in ada.get(url).text
+    assert_refused(ada.decide(case, assertion="{}"), 403, "passkey-required")
+    ballot = {"ballot": f"{case.id}:{case.revision.digest}", "decision": "approve"}
+    assert_refused(ada.post(CONSOLE + "batch/", ballot), 403, "passkey-required")

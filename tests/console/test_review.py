@@ -35,7 +35,7 @@ def shown_bytes(reply):
 def test_the_page_has_the_sentence_the_bytes_the_envelope_and_the_claims(ada, email):
     case = email(bcc="audit@example.test", fields={"reason": "<b>Trust me</b>"})
     text = ada.read(page(case))
-    assert "to kim@example.test, with a blind copy to audit@example.test; this cannot be undone." in text
+    assert re.search("Email kim@example.test.*blind copy.* audit@example.test.*; this cannot be undone", text)
     assert "Their claim, not checked and not sent Reason<b>Trust me</b>" in text
     assert "recipients[1]audit@example.test" in text
     assert case.revision.digest in text
