@@ -6,7 +6,7 @@ from typing import Any
 
 from celery import Celery, signals
 
-from exactsend.database import drop_dead_connections, limit_idle_transactions
+from exactsend.database import drop_dead_connections, tune_sessions
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "exactsend.settings")
 
@@ -20,7 +20,7 @@ app.autodiscover_tasks()
 # The current app is kept per thread. Without a default, other threads would publish to Celery's own default broker.
 app.set_default()
 
-signals.worker_init.connect(limit_idle_transactions)
+signals.worker_init.connect(tune_sessions)
 signals.task_prerun.connect(drop_dead_connections)
 
 

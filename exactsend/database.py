@@ -14,6 +14,18 @@ from django.db.backends.signals import connection_created
 
 MIGRATION_LOCK = int.from_bytes(b"exactsnd")
 
+SERVER_SESSION = {
+    # A process that freezes or is cut off must not hold a proposal's lock for ever.
+    "idle_in_transaction_session_timeout": "30s",
+    # A prepared statement is planned once. That may happen while the tables are nearly empty and a scan looks
+    # cheapest, but the plan lives as long as the connection, and every hot statement is a look-up by key.
+    "plan_cache_mode": "force_generic_plan",
+    "enable_seqscan": "off",
+    "enable_hashjoin": "off",
+    "enable_mergejoin": "off",
+    "jit": "off",
+}
+
 
 def drop_dead_connections(**_: object) -> None:
     """Close idle PostgreSQL connections that the server has hung up on, so that the next query opens a new one.
@@ -33,18 +45,16 @@ def _readable(descriptor: int) -> bool:
         return bool(selector.select(0))
 
 
-def limit_idle_transactions(**_: object) -> None:
-    """Have PostgreSQL end this process's transactions if it freezes or is cut off while it holds a proposal's lock.
-
-    Only web and worker processes call this. A command may rightly sit in a transaction while someone reads its output.
-    """
+def tune_sessions(**_: object) -> None:
+    """For web and worker processes only: a command may rightly scan a table, or pause while its output is read."""
     if not settings.EXACTSEND_PGBOUNCER:
-        connection_created.connect(_set_idle_limit)
+        connection_created.connect(_tune_session)
 
 
-def _set_idle_limit(connection: BaseDatabaseWrapper, **_: object) -> None:
+def _tune_session(connection: BaseDatabaseWrapper, **_: object) -> None:
     if connection.vendor == "postgresql":
-        connection.connection.execute("SET idle_in_transaction_session_timeout = '30s'")
+        statements = "; ".join(f"SET {name} = '{value}'" for name, value in SERVER_SESSION.items())
+        connection.connection.execute(statements, prepare=False)
 
 
 @contextmanager

@@ -16,6 +16,7 @@ from uuid import uuid4
 
 from kombu.transport import virtual
 from kombu.utils import json
+from kombu.utils.scheduling import FairCycle
 
 MAX_MESSAGES = 1000
 # The worker looks for a stop signal only between waits.
@@ -63,6 +64,7 @@ class Channel(virtual.Channel):
 
 class Transport(virtual.Transport):
     Channel = Channel
+    cycle: FairCycle
     driver_type = driver_name = "spool"
 
     def __init__(self, client: Any, **kwargs: Any) -> None:
@@ -77,7 +79,7 @@ class Transport(virtual.Transport):
         # Open both ways, so that neither side blocks or fails while the other is away.
         return os.open(self.folder / "bell", os.O_RDWR | os.O_NONBLOCK)
 
-    def drain_events(self, connection: Any, timeout: float | None = None) -> None:
+    def drain_events(self, connection: Any, **kwargs: Any) -> None:
         while True:
             with suppress(BlockingIOError):
                 os.read(self.bell, 65536)

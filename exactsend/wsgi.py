@@ -4,9 +4,9 @@ import os
 
 from django.core.wsgi import get_wsgi_application
 
-from exactsend.database import limit_idle_transactions
+from exactsend.database import tune_sessions
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "exactsend.settings")
 
 application = get_wsgi_application()
-limit_idle_transactions()
+tune_sessions()

@@ -3,11 +3,13 @@
 import fcntl
 import hashlib
 import os
+import random
 import secrets
 import shutil
 import socket
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager, suppress
+from itertools import islice
 from pathlib import Path
 
 import msgspec
@@ -32,9 +34,9 @@ class State(msgspec.Struct):
 
     @classmethod
     def new(cls) -> "State":
-        with ExitStack() as stack:
-            probes = [stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(3)]
-            return cls(f"demo-{secrets.token_hex(6)}", *(probe.getsockname()[1] for probe in probes))
+        # Below the range that the system hands to outgoing connections, which could take a port between two runs.
+        smtp, http, stripe = islice(filter(_is_free, random.sample(range(20_000, 30_000), 100)), 3)
+        return cls(f"demo-{secrets.token_hex(6)}", smtp, http, stripe)
 
     @classmethod
     def load(cls) -> "State":
@@ -44,6 +46,12 @@ class State(msgspec.Struct):
         draft = home_folder() / f"{DEMO_MARKER}.new"
         draft.write_bytes(msgspec.json.encode(self))
         draft.replace(home_folder() / DEMO_MARKER)
+
+
+def _is_free(port: int) -> bool:
+    with suppress(OSError), socket.create_server(("127.0.0.1", port)):
+        return True
+    return False
 
 
 def enter() -> Path:
@@ -86,12 +94,16 @@ def occupied(home: Path) -> Iterator[None]:
         os.close(folder)
 
 
+def _schema() -> str:
+    return settings.CELERY_TASK_DEFAULT_QUEUE
+
+
 def is_furnished() -> bool:
     """Whether an earlier run set everything up, and its database is still there."""
     if connection.vendor == "postgresql":
         with connection.cursor() as cursor:
             cursor.execute("SHOW search_path")
-            if cursor.fetchone() != (settings.DEMO_SCHEMA,):
+            if cursor.fetchone() != (_schema(),):
                 raise CommandError("The demo cannot select its own schema. Connect to PostgreSQL without a pooler.")
     return bool(State.load().token and connection.introspection.table_names())
 
@@ -100,8 +112,8 @@ def start_afresh(home: Path) -> None:
     msgspec.structs.replace(State.load(), token="").save()
     if connection.vendor == "postgresql":
         with connection.cursor() as cursor:
-            cursor.execute(f"DROP SCHEMA IF EXISTS {settings.DEMO_SCHEMA} CASCADE")
-            cursor.execute(f"CREATE SCHEMA {settings.DEMO_SCHEMA}")
+            cursor.execute(f"DROP SCHEMA IF EXISTS {_schema()} CASCADE")
+            cursor.execute(f"CREATE SCHEMA {_schema()}")
     connection.close()
     # The keys stay, since the settings have already read one.
     for path in set(home.iterdir()) - {home / DEMO_MARKER, home / "keys"}:

@@ -9,6 +9,6 @@ from exactsend.settings import CELERY_TASK_DEFAULT_QUEUE, DATABASES, TEMPLATES
 ROOT_URLCONF = "exactsend.demo.urls"
 cast("Any", TEMPLATES[0])["DIRS"].insert(0, Path(__file__).with_name("templates"))
 
-DEMO_SCHEMA = CELERY_TASK_DEFAULT_QUEUE
+# The schema has the same name as the queue.
 if "postgresql" in DATABASES["default"]["ENGINE"]:
-    DATABASES["default"]["OPTIONS"]["options"] = f"-c search_path={DEMO_SCHEMA}"
+    DATABASES["default"]["OPTIONS"]["options"] = f"-c search_path={CELERY_TASK_DEFAULT_QUEUE}"

@@ -47,7 +47,7 @@ def listen(address: Address) -> socket.socket:
             return socket.create_server(address, family=family, backlog=BACKLOG)
         except OSError as error:
             if error.errno != errno.EADDRINUSE:
-                raise CommandError(f"cannot listen on {address}: {error.strerror.partition(' (')[0]}.") from None
+                raise CommandError(f"cannot listen on {address}: {str(error.strerror).partition(' (')[0]}.") from None
             if time.monotonic() > deadline:
                 raise CommandError(f"{address} is in use. Stop what holds it, or pick another with --bind.") from None
         time.sleep(0.1)

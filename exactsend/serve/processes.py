@@ -1,11 +1,13 @@
 """What each child of `serve` runs: an ordinary gunicorn, Celery worker and beat."""
 
+import ctypes
 import gc
 import os
 import socket
 import warnings
 from argparse import Namespace
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from functools import partial
 from importlib import import_module
 from typing import Any
@@ -20,6 +22,8 @@ from exactsend.celery import app
 from exactsend.serve import address
 from exactsend.serve.supervisor import Supervisor
 from exactsend.wsgi import application
+
+M_MMAP_THRESHOLD = -3
 
 
 class WebServer(BaseApplication):
@@ -77,6 +81,9 @@ def preload() -> None:
     app.finalize()
     app.connection().get_transport_cls()
     os.environ["CELERY_SKIP_CHECKS"] = "1"
+    # Left alone, glibc keeps the memory of a large email in each thread's arena for good.
+    with suppress(AttributeError):
+        ctypes.CDLL(None).mallopt(M_MMAP_THRESHOLD, 2**20)
     # A connection must not cross a fork.
     connections.close_all()
     # The collector writes to every object that it looks at, which would copy the shared pages into each child.

@@ -44,7 +44,7 @@ CELERY_BROKER_CHANNEL_ERROR_RETRY = True
 
 CELERY_TASK_DEFAULT_QUEUE = text("EXACTSEND_QUEUE", "exactsend")
 CELERY_TASK_IGNORE_RESULT = True
-# The retry is what replaces a dead AMQP connection. Without one, beat never publishes again once RabbitMQ has restarted.
+# The retry replaces a dead AMQP connection. Without one, beat never publishes again once RabbitMQ has restarted.
 CELERY_TASK_PUBLISH_RETRY_POLICY = {"max_retries": 1, "interval_start": 0, "interval_step": 0}
 
 # Tasks are short. Sends run on the dispatcher's own threads.
@@ -57,5 +57,5 @@ CELERY_WORKER_ENABLE_REMOTE_CONTROL = False
 CELERY_DB_REUSE_MAX = sys.maxsize
 
 # Due times are in the database, so beat needs no file of its own.
-CELERY_BEAT_SCHEDULE = BEAT_SCHEDULE | {"sessions": {"task": "exactsend.clear_sessions", "schedule": 3600}}
+CELERY_BEAT_SCHEDULE = BEAT_SCHEDULE | {"tidy": {"task": "exactsend.tidy", "schedule": 3600}}
 CELERY_BEAT_SCHEDULER = "celery.beat:Scheduler"

@@ -50,7 +50,8 @@ def _postgresql(config: dict[str, Any]) -> dict[str, Any]:
     if EXACTSEND_PGBOUNCER:
         # Prepared statements and cursors live in a session, and a pooler changes the session between transactions.
         return config | {"OPTIONS": options, "DISABLE_SERVER_SIDE_CURSORS": True}
-    return config | {"OPTIONS": options | {"server_side_binding": True, "prepare_threshold": 2}}
+    # Only approvals.sql's statements are prepared. The ORM binds on the client, so its queries are planned afresh.
+    return config | {"OPTIONS": options | {"prepare_threshold": 0}}
 
 
 def _database(url: str) -> dict[str, Any]:
@@ -68,5 +69,5 @@ def _database(url: str) -> dict[str, Any]:
     return _sqlite(Path(config["NAME"]).absolute()) if scheme == "sqlite" else _postgresql(config)
 
 
-DATABASES = {"default": _database(text("DATABASE_URL")) | {"CONN_MAX_AGE": None}}
+DATABASES: dict[str, dict[str, Any]] = {"default": _database(text("DATABASE_URL")) | {"CONN_MAX_AGE": None}}
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"

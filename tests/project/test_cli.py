@@ -1,12 +1,15 @@
 """The `exactsend` command, when things are wrong or not yet set up."""
 
+import re
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
+from django.core.management import get_commands
 
 import exactsend
+from exactsend import cli
 from exactsend.serve import address
 from tests.backends import free_port
 from tests.servers import Installation
@@ -79,3 +82,26 @@ def test_a_distribution_that_overwrote_ours_is_named(embedded):
         (embedded.folder / name).mkdir()
         (embedded.folder / name / "__init__.py").touch()
     assert "another package named `adapters`" in failure(embedded, "check")
+
+
+def test_a_receipt_is_checked_with_no_home_database_or_settings(embedded):
+    embedded.env["DATABASE_URL"] = "not a URL"
+    (embedded.folder / "receipt.json").write_text("{}")
+    result = embedded.run("verify_receipt", "receipt.json", "--key", "no key", check=False)
+    assert result.returncode != 0
+    assert not {"Traceback", "DATABASE_URL"} & set(result.stderr.split())
+    assert not embedded.home.exists()
+
+
+def test_help_names_only_real_commands():
+    named = set(re.findall(r"^  (\w+)  ", cli.HELP, re.MULTILINE))
+    assert {"demo", "verify_audit"} < named <= {*get_commands(), *cli.STANDALONE}
+
+
+def test_a_bad_definition_is_a_plain_message(embedded):
+    embedded.define("from exactsend.actions import define_action_type\ndefine_action_type('hook', ttl=5)")
+    assert "invalid-action-type" in failure(embedded, "serve", "--bind", embedded.port)
+
+
+def test_a_database_that_was_never_migrated_is_explained(embedded):
+    assert "exactsend migrate" in failure(embedded, "verify_audit")

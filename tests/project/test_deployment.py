@@ -107,7 +107,7 @@ def test_a_restored_backup_halts_and_never_sends_again(tmp_path, endpoint):
         backup.rename(database)
         installation.start()
         eventually(lambda: agent.read(proposal)["blocked"], lambda: agent.read(proposal))
-        installation.run("acknowledge_restore", "--yes")
+        installation.run("acknowledge_restore")
         agent.wait_for(proposal, "outcome_unknown")
         installation.run("verify_audit")
     assert len(endpoint.requests) == 1

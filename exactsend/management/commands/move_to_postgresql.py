@@ -86,7 +86,9 @@ def _copy_everything() -> int:
 def _copy(model: type[Model]) -> int:
     """Value for value. `dumpdata` would round times, and `loaddata` would run signals that write new events."""
     fields, quote = model._meta.concrete_fields, connection.ops.quote_name
-    statement = f"COPY {quote(model._meta.db_table)} ({', '.join(quote(field.column) for field in fields)}) FROM STDIN"
+    statement = (
+        f"COPY {quote(model._meta.db_table)} ({', '.join(quote(str(field.column)) for field in fields)}) FROM STDIN"
+    )
     rows = model._base_manager.using(SOURCE).order_by().values_list(*(field.attname for field in fields))
     with connection.cursor() as cursor:
         with cursor.copy(statement) as copy:
