@@ -21,7 +21,7 @@ BEAT = [*_CELERY, "beat"]
 
 
 def web(address):
-    return ["gunicorn", "exactsend.wsgi", "--bind", address, "--workers=1", "--threads=8", "--preload"]
+    return f"gunicorn exactsend.wsgi --bind {address} --threads 8 --preload --no-control-socket".split()
 
 
 class Process:

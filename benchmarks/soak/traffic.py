@@ -68,7 +68,10 @@ class Traffic:
         reply = self._insist(number, propose, again=lambda reply: "invalid-window" in reply.text)
         reply.raise_for_status()
         proposal = reply.json()
-        return Asked(proposal["id"], fields["target"], b'{"amount":%d}' % number, self._insist(number, approve).ok)
+        reply = self._insist(number, approve)
+        if not (reply.is_redirect or name == "brief"):
+            raise RuntimeError(f"An approval was answered with {reply.status_code}.")
+        return Asked(proposal["id"], fields["target"], b'{"amount":%d}' % number, reply.is_redirect)
 
     def _insist(self, turn, call, again=lambda reply: False):
         if not hasattr(self._own, "callers"):
@@ -86,7 +89,8 @@ class Traffic:
 
     def _person(self, url):
         person = Person(url)
-        person.cookies.update(self._cookies)
+        for name in ("sessionid", "csrftoken"):
+            person.cookies.set(name, self._cookies[name])
         return person
 
     def proposals(self, **filters):
