@@ -16,6 +16,7 @@ import tempfile
 import time
 from argparse import ArgumentParser
 from collections.abc import Callable
+from contextlib import suppress
 from datetime import timedelta
 from pathlib import Path
 from uuid import UUID
@@ -95,7 +96,8 @@ def verify_audit() -> str:
     started, peak, cpu = time.perf_counter(), 0, 0.0
     process = psutil.Popen([sys.executable, ROOT / "manage.py", "verify_audit"], stderr=subprocess.DEVNULL)
     while process.poll() is None:
-        peak, cpu = max(peak, process.memory_info().rss), sum(process.cpu_times()[:2])
+        with suppress(psutil.NoSuchProcess):
+            peak, cpu = max(peak, process.memory_info().rss), sum(process.cpu_times()[:2])
         time.sleep(0.02)
     if process.returncode:
         sys.exit("verify_audit failed.")

@@ -59,7 +59,10 @@ def is_waiting(head: LogHead, event_id: int) -> bool:
 
 def _in_gaps(gaps: Sequence[Any]) -> Iterator[QuerySet[AuditEvent]]:
     for at in range(0, len(gaps), _GAPS_PER_QUERY):
-        yield AuditEvent.objects.filter(reduce(or_, (Q(id__range=gap[:2]) for gap in gaps[at : at + _GAPS_PER_QUERY])))
+        some = gaps[at : at + _GAPS_PER_QUERY]
+        # The outer bounds keep the scan short, whichever plan is chosen for the rest.
+        between = AuditEvent.objects.filter(id__range=(some[0][0], some[-1][1]))
+        yield between.filter(reduce(or_, (Q(id__range=gap[:2]) for gap in some)))
 
 
 def _rows(events: QuerySet[AuditEvent]) -> QuerySet[AuditEvent, Row]:

@@ -43,6 +43,8 @@ def locked() -> Iterator[None]:
             with connection.cursor() as cursor:
                 # Whatever the host project's default, `gaps` needs each statement to see the latest commits.
                 cursor.execute("SET TRANSACTION ISOLATION LEVEL READ COMMITTED")
+                # Until statistics catch up with a growing table, the planner would read all of it for its last rows.
+                cursor.execute("SELECT set_config('enable_seqscan', 'off', true), set_config('jit', 'off', true)")
         sql.lock_name("audit log")
         yield
 

@@ -1,13 +1,14 @@
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 import pytest
-from django.db import connection, transaction
+from django.db import connection, connections, transaction
 from django.test.utils import CaptureQueriesContext
 
 from approvals import keys
 from approvals.actors import OPERATOR
-from approvals.audit import events, log, outside, restore, status, tasks
+from approvals.audit import events, gaps, log, outside, restore, status, tasks
 from approvals.models import AuditEvent
 from approvals.models.log import LogHead, LogTile
 from tests.audit.helpers import fails, published, run, write_event
@@ -83,6 +84,24 @@ def test_a_transaction_that_commits_late_is_not_skipped(clock):
     log.advance()
     assert "Events: 6, of which 6" in run("verify_audit")
     assert LogHead.objects.get().gaps == []
+
+
+def test_a_late_transaction_larger_than_a_batch_and_full_of_gaps_is_taken_whole(monkeypatch):
+    if connection.vendor == "sqlite":
+        pytest.skip("SQLite has one writer, so ids commit in order.")
+    monkeypatch.setattr(log, "BATCH", 7)
+    monkeypatch.setattr(gaps, "_GAPS_PER_QUERY", 3)
+    with ThreadPoolExecutor(1) as other:
+        with transaction.atomic():
+            for _ in range(10):
+                write_event("test:slow")
+                write_event("test:slow")
+                other.submit(write_event, "test:quick").result()
+            other.submit(log.advance).result()
+        other.submit(connections.close_all)
+    assert published().size == 10
+    log.advance()
+    assert "Events: 30, of which 30" in run("verify_audit")
 
 
 def test_writers_with_rollbacks_two_sequencers_and_a_verifier_all_at_once():
