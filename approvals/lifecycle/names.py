@@ -15,7 +15,7 @@ def _split(item: str, known: Collection[str]) -> list[str]:
     folded = {name.casefold() for name in known}
     if item.strip().casefold() in folded:
         return [item.strip()]
-    names = []
+    names: list[str] = []
     for part in re.split(r"[,;\r\n]", item):
         words = part.split()
         whole = " ".join(words)

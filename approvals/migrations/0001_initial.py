@@ -171,6 +171,7 @@ class Migration(migrations.Migration):
             name="Inbox",
             fields=[
                 ("key", models.CharField(max_length=200, primary_key=True, serialize=False)),
+                ("told", models.BigIntegerField(help_text="The last round of notices that it has had.")),
                 ("ready_at", models.BigIntegerField(default=0)),
                 ("tries", models.PositiveIntegerField(default=0)),
             ],
@@ -496,7 +497,7 @@ class Migration(migrations.Migration):
                 ("revision", models.PositiveSmallIntegerField()),
                 ("topic", models.CharField(max_length=20)),
                 ("due_at", models.BigIntegerField()),
-                ("inbox", models.CharField(blank=True, max_length=200)),
+                ("round", models.BigIntegerField(null=True)),
                 (
                     "proposal",
                     models.ForeignKey(
@@ -509,7 +510,10 @@ class Migration(migrations.Migration):
                 ),
             ],
             options={
-                "indexes": [models.Index(fields=["inbox", "due_at"], name="notice_due")],
+                "indexes": [
+                    models.Index(fields=["due_at"], name="notice_due"),
+                    models.Index(fields=["round", "due_at"], name="notice_round"),
+                ],
             },
         ),
         migrations.CreateModel(

@@ -6,17 +6,20 @@ from approvals.models.proposals import Proposal
 class Notice(models.Model):
     """Something to tell people. It holds no content: the words are written when it is sent."""
 
-    # A row lives for moments, and needs no lock on its proposal or index over it.
+    # It needs no lock on its proposal or index over it.
     proposal = models.ForeignKey(Proposal, models.DO_NOTHING, db_index=False, db_constraint=False, related_name="+")
     revision = models.PositiveSmallIntegerField()
     # A `Topic`, or an `Attention`.
     topic = models.CharField(max_length=20)
     due_at = models.BigIntegerField()
-    # An `Inbox`. Empty until the notice is due, when it is copied to each one that it concerns.
-    inbox = models.CharField(max_length=200, blank=True)
+    # Given once it is due. The notice is deleted when every inbox has been told of its round.
+    round = models.BigIntegerField(null=True)
 
     class Meta:
-        indexes = [models.Index(fields=["inbox", "due_at"], name="notice_due")]
+        indexes = [
+            models.Index(fields=["due_at"], name="notice_due"),
+            models.Index(fields=["round", "due_at"], name="notice_round"),
+        ]
 
     def __str__(self) -> str:
         return f"{self.topic}: {self.proposal_id}"
@@ -26,6 +29,7 @@ class Inbox(models.Model):
     """A person or a Slack channel, and when it may next be written to."""
 
     key = models.CharField(primary_key=True, max_length=200)
+    told = models.BigIntegerField(help_text="The last round of notices that it has had.")
     ready_at = models.BigIntegerField(default=0)
     tries = models.PositiveIntegerField(default=0)
 
@@ -44,3 +48,6 @@ class Topic(models.TextChoices):
     OPENED = "opened", "Open for votes"
     LAPSED = "lapsed", "An approval lapsed"
     REMINDER = "reminder", "Expires soon"
+
+
+WANTS_A_VOTE = frozenset(Topic.values)

@@ -10,7 +10,7 @@ from approvals.actors import Actor
 from approvals.lifecycle import access, decide
 from approvals.lifecycle.case import Case
 from approvals.models import Status
-from approvals.models.notices import Notice, Topic
+from approvals.models.notices import WANTS_A_VOTE, Notice
 from approvals.notifications import mail, slack
 from approvals.notifications.wording import Message
 
@@ -31,7 +31,7 @@ class Person:
 
     def is_concerned(self, case: Case, topic: str) -> bool:
         approves = bool(access.approving_roles(case, self.actor))
-        if topic not in Topic.values:
+        if topic not in WANTS_A_VOTE:
             return approves or access.is_own(case, self.actor)
         return approves and not access.against_approving(case, self.actor) and not decide.has_voted(case, self.actor)
 
@@ -71,6 +71,6 @@ def readers() -> dict[str, Reader]:
 
 
 def still_holds(notice: Notice, case: Case) -> bool:
-    if notice.topic not in Topic.values:
+    if notice.topic not in WANTS_A_VOTE:
         return case.proposal.attention == notice.topic
     return case.status == Status.PENDING and case.revision.number == notice.revision

@@ -10,7 +10,7 @@ from approvals import clock, conf
 from approvals.api import links
 from approvals.lifecycle.case import Case
 from approvals.models import Attention
-from approvals.models.notices import Topic
+from approvals.models.notices import WANTS_A_VOTE, Topic
 
 LISTED = 10
 _LONGEST_TEXT = 150
@@ -35,7 +35,7 @@ class Message:
 
 def message(news: Mapping[Case, str], *, details: bool) -> Message:
     """`news` gives each proposal's topic. Trouble is listed first, then what closes soonest."""
-    cases = sorted(news, key=lambda case: (news[case] in Topic.values, case.proposal.closes_at))
+    cases = sorted(news, key=lambda case: (news[case] in WANTS_A_VOTE, case.proposal.closes_at))
     items = [Item(_lines(case, news[case], details), links.review(case.id)) for case in cases[:LISTED]]
     headline = items[0].lines[0] if len(cases) == 1 else _totals(list(news.values()))
     queue_url = conf.public_url() + reverse("admin:approvals_proposal_changelist")
@@ -43,7 +43,7 @@ def message(news: Mapping[Case, str], *, details: bool) -> Message:
 
 
 def _totals(topics: list[str]) -> str:
-    votes = sum(topic in Topic.values for topic in topics)
+    votes = sum(topic in WANTS_A_VOTE for topic in topics)
     counts = [
         (len(topics) - votes, "outcome needs attention", "outcomes need attention"),
         (votes, "request is waiting for a decision", "requests are waiting for a decision"),
@@ -58,7 +58,7 @@ def _lines(case: Case, topic: str, details: bool) -> list[str]:
         lines += [f"From: {_plain(row.proposer)}", f"Target: {_plain(row.target)}"]
         if row.amount is not None:
             lines.append(f"Amount: {money(row.amount, row.currency)}")
-    if topic in Topic.values:
+    if topic in WANTS_A_VOTE:
         if (opens := case.not_before - case.policy.ttl) > case.now:
             lines.append(f"Can be approved from: {_time(opens)}")
         lines.append(f"Decide by: {_time(row.closes_at)}")

@@ -51,8 +51,8 @@ MFA_TOTP_TOLERANCE = 1
 MFA_WEBAUTHN_USER_VERIFICATION = "required"
 
 
-def _provider() -> dict[str, object] | None:
-    issuer, client_id, secret = (text(f"EXACTSEND_OIDC_{name}") for name in ("ISSUER", "CLIENT_ID", "CLIENT_SECRET"))
+def _provider(issuer: str) -> dict[str, object] | None:
+    client_id, secret = text("EXACTSEND_OIDC_CLIENT_ID"), text("EXACTSEND_OIDC_CLIENT_SECRET")
     if not (issuer or client_id or secret):
         return None
     try:
@@ -69,9 +69,10 @@ def _provider() -> dict[str, object] | None:
     return {"provider_id": "sso", "name": "sso", "client_id": client_id, "secret": secret, "settings": options}
 
 
+EXACTSEND_OIDC_ISSUER = text("EXACTSEND_OIDC_ISSUER")
 EXACTSEND_OIDC_NAME = text("EXACTSEND_OIDC_NAME", "single sign-on")
 # Installed only when it is used, since it brings an HTTP client and a JWT library into every process.
-if _app := _provider():
+if _app := _provider(EXACTSEND_OIDC_ISSUER):
     SIGNIN_APPS += ["allauth.socialaccount", "allauth.socialaccount.providers.openid_connect"]
     SOCIALACCOUNT_ADAPTER = "exactsend.signin.sso.Adapter"
     SOCIALACCOUNT_LOGIN_ON_GET = True

@@ -20,7 +20,11 @@ from approvals import passkeys
 from approvals.lifecycle import people
 from exactsend.signin import factors, secrecy, throttle
 
-_SELF_EVIDENT = ("account/messages/logged_in.txt", "account/messages/logged_out.txt")
+_SELF_EVIDENT = (
+    "account/messages/logged_in.txt",
+    "account/messages/logged_out.txt",
+    "mfa/messages/recovery_codes_generated.txt",
+)
 
 
 class AccountAdapter(DefaultAccountAdapter):
@@ -29,14 +33,14 @@ class AccountAdapter(DefaultAccountAdapter):
     }
 
     def authenticate(self, request: HttpRequest, **credentials: str) -> User:
-        name = credentials["username"]
+        name, password = credentials["username"], credentials["password"]
         user = people.find(name) or next(iter(people.with_email(name)), None)
         with throttle.guess(*throttle.on_password(request, name, user)):
             # An unknown name is hashed too, so that the time taken does not tell who has an account.
-            if not authenticate(request, username=user.username if user else name, password=credentials["password"]):
+            found = authenticate(request, username=user.username if user else name, password=password)
+            if not isinstance(found, User):
                 raise ValidationError(self.error_messages["username_password_mismatch"], "mismatch")
-        assert user is not None
-        return user
+        return found
 
     def pre_login(self, request: HttpRequest, user: User, **_: Any) -> HttpResponseBase | None:
         if user.is_active and user.is_staff:

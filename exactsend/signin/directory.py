@@ -6,6 +6,7 @@ No page here changes a name, an email address, a password or a second factor: ea
 from typing import Any
 
 from allauth.mfa.models import Authenticator
+from django.conf import settings
 from django.contrib import messages
 from django.contrib.auth.models import Group, User
 from django.db.models import Exists, OuterRef, Q
@@ -52,13 +53,17 @@ def invite(request: HttpRequest) -> HttpResponse:
 
 
 def _hand_over(request: HttpRequest, user: User) -> HttpResponse:
-    """An administrator sees a link only where there is no mail, and only for an account that they just made."""
+    """An administrator sees a link only where there is no other way, and only for an account that they just made."""
     if mail.server():
         _mail_invitation(request, user)
-        return redirect("admin:auth_user_change", user.pk)
-    people.record(user, "person.invited", actor=frame.actor(request), link="shown to the administrator")
-    context = {"title": f"Pass this link to {user}", "person": user, "link": invitations.link(user)}
-    return render(request, "signin/invited.html", context)
+    elif user.email and settings.EXACTSEND_OIDC_ISSUER:
+        # They would never open the link, and so never notice that somebody else had.
+        messages.success(request, f"{user} can now sign in with {settings.EXACTSEND_OIDC_NAME}.")
+    else:
+        people.record(user, "person.invited", actor=frame.actor(request), link="shown to the administrator")
+        context = {"title": f"Pass this link to {user}", "person": user, "link": invitations.link(user)}
+        return render(request, "signin/invited.html", context)
+    return redirect("admin:auth_user_change", user.pk)
 
 
 def _mail_invitation(request: HttpRequest, user: User) -> None:

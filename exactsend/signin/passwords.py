@@ -30,7 +30,9 @@ class ChangePassword(views.PasswordChangeView):
 
     def form_valid(self, form: Any) -> HttpResponse:
         messages.success(self.request, "Your password is changed, and your other sessions have ended.")
-        return super().form_valid(form)
+        response = super().form_valid(form)
+        throttle.remember_browser(response, form.user)
+        return response
 
 
 class SetPassword(views.PasswordResetConfirmView):

@@ -58,7 +58,7 @@ def guess(*limits: Limit) -> Iterator[None]:
 
 def on_password(request: HttpRequest, name: str, user: User | None) -> list[Limit]:
     """A browser in which the person has signed in before has its own allowance, which no stranger can use up."""
-    if user and (browser := request.get_signed_cookie(_cookie(user), None, max_age=_KNOWN_FOR)):
+    if user and (browser := request.get_signed_cookie(_cookie(user), None, user.password, _KNOWN_FOR)):
         return [Limit(f"browser {user.pk} {browser}", 5, 5)]
     account = f"account {user.get_username() if user else name.casefold()}"
     return [Limit(f"{account} from {_network(_client(request))}", 5, 5), Limit(account, 30, 15), *on_address(request)]
@@ -71,9 +71,16 @@ def on_address(request: HttpRequest) -> list[Limit]:
 
 
 def remember_browser(response: HttpResponseBase, user: User) -> None:
+    """Salted with the password's hash, so that whoever knew the old password has no allowance for the new one."""
     secure = settings.SESSION_COOKIE_SECURE
     response.set_signed_cookie(
-        _cookie(user), get_random_string(16), max_age=_KNOWN_FOR, httponly=True, samesite="Lax", secure=secure
+        _cookie(user),
+        get_random_string(16),
+        user.password,
+        max_age=_KNOWN_FOR,
+        httponly=True,
+        samesite="Lax",
+        secure=secure,
     )
 
 

@@ -65,6 +65,11 @@ class TestPeople:
         assert root.post(bob, {"do": "invite"}).status_code == 422
         assert choose_password(link)
 
+    def test_with_single_sign_on_no_link_is_shown_either(self, root, settings):
+        settings.EXACTSEND_OIDC_ISSUER = "https://id.example.test"
+        page = root.post(f"{PEOPLE}invite/", BOB, follow=True).text
+        assert ("can now sign in with" in page, "/invitation/" in page) == (True, False)
+
     def test_an_invitation_lasts_three_days(self, root, clock):
         link = link_in(root.post(f"{PEOPLE}invite/", BOB).text)
         clock.advance(3 * DAY + 1000)
@@ -150,6 +155,7 @@ class TestTypes:
         self.tighten(root, ttl=" 1.5 ", ttl_unit="minutes", max_batch="2", approver_roles=["finance"])
         assert ActionType.objects.get().overrides == {"ttl": 90_000, "max_batch": 2, "approver_roles": ["finance"]}
         assert root.get(HOOK).context["typed"] == {"ttl": "90", "ttl_unit": "seconds", "max_batch": 2}
+        assert "ttl: 1 minute 30 seconds" in root.get(HOOK).text
         root.post(HOOK, {"do": "lift"})
         assert ActionType.objects.get().overrides == {}
         assert [each.content["actor"] for each in AuditEvent.objects.filter(name="policy.overridden")] == [

@@ -117,6 +117,13 @@ class TestThrottle:
         guess()
         assert sign_in("ada", client=sign_in("bob")).reply.status_code == 429
 
+    def test_a_browser_known_under_an_old_password_is_a_strangers_again(self, ada):
+        former = sign_in()
+        ada.set_password(NEW_PASSWORD)
+        ada.save()
+        guess()
+        assert sign_in(password=NEW_PASSWORD, client=former).reply.status_code == 429
+
     def test_behind_a_proxy_a_stranger_stops_only_their_own_address(self):
         for number in range(10):
             guess(f"name{number}", **behind_proxy(f"1.1.1.{number}, 8.8.8.8"))

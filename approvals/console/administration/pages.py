@@ -14,11 +14,23 @@ from approvals.audit.roles import is_auditor
 from approvals.console import frame
 from approvals.errors import Refusal
 from approvals.models import AuditEvent
+from approvals.templatetags.console import span
 
 _PER_PAGE = 100
 _SHOWN_EVENTS = 50
 # What the page already shows, or only a program would read.
-_UNSAID = ("person", "definition", "version", "paused", "public_key", "algorithm", "rp_id", "url_sha256")
+_UNSAID = (
+    "person",
+    "service",
+    "definition",
+    "overrides",
+    "version",
+    "paused",
+    "public_key",
+    "algorithm",
+    "rp_id",
+    "url_sha256",
+)
 
 
 def administers(request: HttpRequest) -> bool:
@@ -66,18 +78,27 @@ def history(subject: str) -> list[dict[str, Any]]:
     return [
         {
             "at": event.at,
-            "what": event.name.partition(".")[2].replace("_", " ").capitalize(),
+            "what": event.name.removeprefix("person.").replace(".", " ").replace("_", " ").capitalize(),
             "by": event.content["actor"].partition(":")[2],
-            "facts": _words({name: value for name, value in event.content["data"].items() if name not in _UNSAID}),
+            "facts": _words(event.content["data"]),
         }
         for event in AuditEvent.objects.filter(subject=subject).order_by("-position")[:_SHOWN_EVENTS]
     ]
 
 
-def _words(value: Any) -> str:
-    if isinstance(value, dict):
-        return "; ".join(f"{name.replace('_', ' ')}: {_words(each)}" for name, each in value.items() if each)
-    return ", ".join(map(_words, value)) if isinstance(value, list) else str(value)
+def _words(data: Mapping[str, Any]) -> str:
+    facts = {**data, **data.get("overrides", {})}
+    return "; ".join(
+        f"{name.replace('_', ' ')}: {_value(name, value)}"
+        for name, value in facts.items()
+        if value and name not in _UNSAID
+    )
+
+
+def _value(name: str, value: Any) -> str:
+    if name == "ttl":
+        return span(value)
+    return ", ".join(value) if isinstance(value, list) else str(value)
 
 
 def no_such_change() -> Refusal:
