@@ -79,7 +79,7 @@ class Transport(virtual.Transport):
         # Open both ways, so that neither side blocks or fails while the other is away.
         return os.open(self.folder / "bell", os.O_RDWR | os.O_NONBLOCK)
 
-    def drain_events(self, connection: Any, **kwargs: Any) -> None:
+    def drain_events(self, connection: Any, timeout: float | None = None, **kwargs: Any) -> None:
         while True:
             with suppress(BlockingIOError):
                 os.read(self.bell, 65536)
