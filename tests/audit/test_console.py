@@ -52,7 +52,7 @@ def test_the_list_pages_through_every_event_without_counting_them(sent, client, 
     while before is not None:
         with CaptureQueriesContext(connection) as queries:
             page = client.get(EVENTS, {"before": before}).context
-        assert not [each for each in queries if "COUNT(" in each["sql"] and "auditevent" in each["sql"]]
+        assert not [each for each in queries if "COUNT(" in str(each) and "auditevent" in str(each)]
         seen, before = seen + [event["id"] for event in page["events"]], page["older"]
     assert seen == list(AuditEvent.objects.order_by("-id").values_list("id", flat=True))
     found = client.get(EVENTS, {"subject": f" {sent.id.hex.upper()} "}).context["events"]
