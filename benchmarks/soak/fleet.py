@@ -58,6 +58,10 @@ class Process:
 class Fleet(ExitStack):
     """An installation with its providers, a service and an approver. All that it starts ends with it."""
 
+    def __enter__(self):
+        signal.signal(signal.SIGTERM, lambda *_: sys.exit("Stopped."))
+        return super().__enter__()
+
     def install(self, options, *, database, broker, host="127.0.0.1", **env):
         folder = Path(self.enter_context(TemporaryDirectory(prefix="exactsend-soak-")))
         self.logs = options.logs or folder

@@ -1,4 +1,4 @@
-"""The promises, written down again with none of the lifecycle's code, and a provider that holds each request to them."""
+"""The promises, stated again without the lifecycle's code, and a provider that holds each request to them."""
 
 import json
 from dataclasses import dataclass, field
