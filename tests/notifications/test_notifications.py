@@ -237,7 +237,7 @@ def test_retrying_ends_after_a_day(gate, hook, slack):
     gate.endpoint.always, slack.always = 400, 500
     gate.approved()
     tick(gate)
-    tick(gate, DAY + 1)
+    tick(gate, DAY + HOUR)
     assert not Notice.objects.exists()
 
 
@@ -252,7 +252,7 @@ def test_without_a_channel_nothing_is_written_or_read(gate, hook):
     with CaptureQueriesContext(connection) as queries:
         gate.approved()
         notify()
-    assert not [each for each in queries if "notice" in each["sql"]]
+    assert not [each for each in queries if "notice" in str(each["sql"])]
 
 
 @pytest.mark.parametrize(

@@ -146,4 +146,4 @@ def test_a_batch_takes_one_signature_and_one_look_up(gate, key):
     with CaptureQueriesContext(connection) as queries:
         results = decide.decide_many(ballots, Decision.APPROVE, actor=key.actor)
     assert [each.case.status for each in results] == ["approved"] * 10
-    assert sum("passkey_enrolled" in each["sql"] for each in queries) == 1
+    assert sum("passkey_enrolled" in str(each["sql"]) for each in queries) == 1
