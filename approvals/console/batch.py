@@ -93,7 +93,7 @@ def _decide(request: HttpRequest) -> HttpResponse:
         if isinstance(result, Refusal)
     }
     decided = sum(not isinstance(result, Refusal) for result in results)
-    summary = f"Your decision is recorded for {decided} of {len(ballots)}."
+    summary = f"Decision recorded for {decided} of {len(ballots)}."
     if not refused:
         return frame.done(reverse("admin:approvals_proposal_changelist"), summary)
     known = {case.id: case for case in showing.cases(list(refused), actor)}

@@ -26,8 +26,12 @@ class WindowForm(forms.Form):
     """The zone travels with the form, so that the times mean what the page said they meant."""
 
     zone = forms.CharField(widget=forms.HiddenInput)
-    not_before = forms.CharField(label="Opens", widget=forms.TextInput({"type": "datetime-local", "step": 1}))
-    not_after = forms.CharField(label="Closes", widget=forms.TextInput({"type": "datetime-local", "step": 1}))
+    not_before = forms.CharField(
+        label="Opens (not_before)", widget=forms.TextInput({"type": "datetime-local", "step": 1})
+    )
+    not_after = forms.CharField(
+        label="Closes (not_after)", widget=forms.TextInput({"type": "datetime-local", "step": 1})
+    )
 
     def __init__(self, data: Any, window: Mapping[str, int], zone: tzinfo) -> None:
         self.stored = window

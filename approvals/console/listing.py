@@ -42,6 +42,15 @@ class Listing:
         own = [condition & Q(type=name) for condition in self.own]
         return replace(self, types=[name] if name in self.types else [], own=own)
 
+    def in_group(self, group: str) -> "Listing":
+        """One branch, which reads the group's own index. The second term is that index's condition."""
+        branches = [self._scope & Q(group=group, group__gt="")] if self.types or self.own else []
+        return replace(self, types=(), own=branches)
+
+    @property
+    def _scope(self) -> Q:
+        return Q(Q(type__in=self.types), *self.own, _connector=Q.OR)
+
     def count(self, most: int = MOST_COUNTED) -> int:
         """Up to one more than `most`."""
         if not (self.types or self.own):
@@ -65,7 +74,7 @@ class Listing:
         exact = [Q(target_key=hooks.target_key(search)), Q(group=search, group__gt="")]
         with suppress(ValueError):
             exact.append(Q(id=UUID(search.lower().removeprefix("xs_"))))
-        listed = Proposal.objects.filter(self.condition, rest, Q(Q(type__in=self.types), *self.own, _connector=Q.OR))
+        listed = Proposal.objects.filter(self.condition, rest, self._scope)
         newest = Proposal.objects.order_by("-created_at").values("id")
         far = [listed.filter(id__in=newest.filter(match)[:MOST_SEARCHED]) for match in exact]
         return self._merged([self._top(rows, limit) for rows in (near, *far)], limit)
@@ -85,7 +94,8 @@ class Listing:
 
     def _top(self, rows: QuerySet[Proposal], limit: int) -> Statement:
         ordered = rows.order_by(self.key, "id").values(self.key, "id")
-        return (ordered.reverse() if self.descending else ordered)[:limit].query.sql_with_params()
+        sql, params = (ordered.reverse() if self.descending else ordered)[:limit].query.sql_with_params()
+        return sql, params
 
     def _merged(self, branches: Sequence[Statement], limit: int) -> Statement:
         union = " UNION ALL ".join(f"SELECT * FROM ({sql}) AS branch" for sql, _ in branches)

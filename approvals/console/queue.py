@@ -34,9 +34,9 @@ class Filters(forms.Form):
         given = self.cleaned_data
         if given["status"]:
             found = found.where(Q(status=given["status"]))
-        if given["group"]:
-            found = found.where(Q(group=given["group"], group__gt=""))  # The second term matches the partial index.
-        return found.of_type(given["type"]) if given["type"] else found
+        if given["type"]:
+            found = found.of_type(given["type"])
+        return found.in_group(given["group"]) if given["group"] else found
 
     def places(self, found: Listing, limit: int) -> list[Place]:
         narrowed = self.narrow(found)

@@ -90,7 +90,7 @@ def progress(request: HttpRequest, proposal_id: UUID) -> HttpResponse:
 def changes(revision: Revision) -> diffs.Diff | None:
     earlier = Revision.objects.defer("draft").filter(proposal=revision.proposal_id, number=revision.number - 1)
     before = earlier.first() if revision.number > 1 else None
-    return before and diffs.between(before, revision)
+    return diffs.between(before, revision) if before else None
 
 
 def _outcome(case: Case, offered: offers.Offers) -> dict[str, Any]:

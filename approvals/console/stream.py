@@ -11,7 +11,6 @@ from typing import Any
 
 from django.http import HttpRequest, HttpResponse, HttpResponseBase, StreamingHttpResponse
 from django.template.loader import render_to_string
-from django.utils.html import escape
 from django.utils.safestring import SafeString
 
 from approvals.errors import Refusal
@@ -29,9 +28,6 @@ class Stream:
         if len(text) <= PIECE:
             return marks.html(text)
         return self._later(f'<span class="part">{marks.html(piece)}</span>' for piece in _text_pieces(text))
-
-    def attribute(self, text: str) -> SafeString:
-        return escape(text) if len(text) <= PIECE else self._later(map(escape, _text_pieces(text)))
 
     def exact(self, payload: bytes) -> SafeString:
         blocks = _blocks(bytes(payload))

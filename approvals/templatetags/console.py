@@ -42,7 +42,7 @@ def when(context: Context, moment: int | None) -> str:
 @register.filter
 def span(length: int) -> str:
     """Milliseconds in their two largest units, rounded down: `1 hour 30 minutes`."""
-    parts = []
+    parts: list[str] = []
     for unit, size in _UNITS:
         count, length = divmod(length, size)
         if count or parts:
@@ -85,11 +85,6 @@ def whole(context: Context, text: str) -> str:
 @register.simple_tag(takes_context=True)
 def exact_bytes(context: Context, payload: bytes) -> str:
     return _stream(context).exact(payload)
-
-
-@register.simple_tag(takes_context=True)
-def attribute(context: Context, text: str) -> str:
-    return _stream(context).attribute(text)
 
 
 @register.simple_tag(takes_context=True)

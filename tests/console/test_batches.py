@@ -32,7 +32,7 @@ def test_a_group_shows_its_items_their_warnings_and_the_totals(gate, ada):
     assert "3 requests, in all JPY 700USD 7.50 1 with warnings" in words(shown)
     assert 'data-code="invisible-characters"' in shown.text
     reply = ada.post(BATCH, {"ballot": ballots(shown), "decision": "approve"})
-    assert "Your decision is recorded for 3 of 3." in ada.read(reply.url)
+    assert "Decision recorded for 3 of 3." in ada.read(reply.url)
     assert [gate.status(case) for case in (*cases, outside)] == ["approved"] * 3 + ["pending"]
 
 

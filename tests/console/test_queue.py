@@ -25,11 +25,13 @@ def test_the_most_urgent_comes_first_across_the_types_that_my_roles_cover(gate, 
     gate.define("other")
     gate.define("legal", approver_roles=["legal"])
     for name, target, hours in [("hook", "c", 3), ("other", "b", 2), ("hook", "a", 1), ("legal", "x", 1)]:
-        gate.propose(name, target, window=gate.window(0, hours * HOUR))
+        gate.propose(name, target, group="g", window=gate.window(0, hours * HOUR))
     assert ada.listed(CONSOLE) == ["a", "b", "c"]
     assert "Waiting 3" in ada.read(CONSOLE)
     assert ada.listed(CONSOLE + "?type=other") == ["b"]
-    assert ada.listed(CONSOLE + "all/?type=legal") == []
+    assert ada.listed(CONSOLE + "all/?type=legal") == ada.listed(CONSOLE + "all/?type=legal&group=g") == []
+    assert ada.listed(CONSOLE + "?group=g") == ["a", "b", "c"]
+    assert sorted(ada.listed(CONSOLE + "all/?group=g&q=g")) == ["a", "b", "c"]
 
 
 def test_what_i_cannot_approve_is_not_waiting_for_me(gate, ada, sign_in):

@@ -185,6 +185,12 @@ def test_a_long_text_arrives_whole_in_pieces(gate, ada, monkeypatch, filler):
     assert unescape("".join(pieces)) == filler * 2000
 
 
+def test_a_huge_html_part_is_shown_as_its_text(ada, email):
+    html = ada.get(page(email(html="<p>" + "word " * 420_000 + "<b>the end</b>"))).getvalue().decode()
+    assert "word the end" in html
+    assert "<iframe" not in html
+
+
 def test_a_large_email_needs_less_than_eight_times_its_size(ada, email):
     ada.get(page(email(subject="😀")))
     case = email(subject="😀", attachments=[scenes.attachment(bytes(range(256)) * 16_000)])
