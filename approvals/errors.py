@@ -1,7 +1,9 @@
 """Every way of saying no: a stable code, a sentence and data."""
 
-from typing import Any, NamedTuple, TypeVar
+from collections.abc import Callable
+from typing import Any, NamedTuple, ParamSpec, TypeVar
 
+P = ParamSpec("P")
 T = TypeVar("T")
 
 
@@ -86,6 +88,14 @@ class Refusal(Exception):
 
     def __str__(self) -> str:
         return f"{self.code}: {self.message}"
+
+
+def outcome_of(work: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T | Refusal:
+    """For one item of a set, whose refusal must not stop the others."""
+    try:
+        return work(*args, **kwargs)
+    except Refusal as refusal:
+        return refusal
 
 
 def unwrap(result: T | Refusal) -> T:

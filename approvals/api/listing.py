@@ -9,7 +9,7 @@ from django.http import QueryDict
 from approvals import clock, registry
 from approvals.actors import Actor
 from approvals.errors import Refusal
-from approvals.lifecycle import access, fields, propose, store, window
+from approvals.lifecycle import access, fields, idempotency, store, window
 from approvals.lifecycle.case import Case
 from approvals.models import Proposal, Status
 
@@ -42,7 +42,7 @@ def _narrowed(query: QueryDict, actor: Actor) -> QuerySet[Proposal]:
     if group := _one(query, "group"):
         proposals = proposals.filter(group=group).exclude(group="")  # The second is the condition of its index.
     if key := _one(query, "key"):
-        proposals = proposals.filter(key_sha256=propose.key_sha256(key, actor))
+        proposals = proposals.filter(key_sha256=idempotency.key_sha256(key, actor))
     if after := _one(query, "created_after"):
         proposals = proposals.filter(created_at__gte=_moment(after, "created_after"))
     if before := _one(query, "created_before"):

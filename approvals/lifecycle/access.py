@@ -45,6 +45,11 @@ def may_use(actor: Actor, type_name: str) -> bool:
     return actor.token is None or type_name in actor.token.types
 
 
+def check_use(actor: Actor, type_name: str) -> None:
+    if not may_use(actor, type_name):
+        raise Refusal("type-not-allowed", "This token may not use this action type.", path="type")
+
+
 def is_own(case: Case, actor: Actor) -> bool:
     return actor.user_id in case.roles and actor.user_id in (case.proposal.user_id, case.proposal.requester_id)
 

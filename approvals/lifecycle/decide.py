@@ -2,13 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 from uuid import UUID
 
 from approvals import passkeys, quorum, registry
 from approvals.actors import Actor
 from approvals.clock import iso
-from approvals.errors import Refusal, unwrap
+from approvals.errors import Refusal, outcome_of, unwrap
 from approvals.lifecycle import access, cancel, fields, guards, hooks, revise, store, tally, votes
 from approvals.lifecycle.case import Case
 from approvals.models import Decision, Status
@@ -46,14 +46,10 @@ def decide_many(
         raise Refusal("batch-too-large", f"One click decides at most {registry.MAX_BATCH} proposals.")
     results = _record(ballots, decision, actor, comment, checked={})
     # A deciding vote waits for `validate`, which may call the provider and so cannot run under the lock.
-    if waiting := {at: result for at, result in enumerate(results) if isinstance(result, Case)}:
-        cases = list(waiting.values())
-        store.fetch_content(cases, payload=False)
-        slow = any(hooks.asks_the_provider(case.defined.adapter) for case in cases)
-        checked = dict(zip([case.id for case in cases], hooks.each(_check_again, cases, slow=slow), strict=True))
-        for at, result in zip(waiting, _record([ballots[at] for at in waiting], decision, actor, comment, checked)):  # noqa: B905
-            results[at] = result
-    return [result for result in results if not isinstance(result, Case)]
+    waiting = [(ballot, case) for ballot, case in zip(ballots, results, strict=True) if isinstance(case, Case)]
+    checked = _check_again([case for _, case in waiting])
+    later = iter(_record([ballot for ballot, _ in waiting], decision, actor, comment, checked) if waiting else ())
+    return cast(list[Decided | Refusal], [next(later) if isinstance(each, Case) else each for each in results])
 
 
 def against_voting(case: Case, decision: Decision, actor: Actor) -> Refusal | None:
@@ -86,18 +82,15 @@ def _record(
     ballots: Sequence[Ballot], decision: Decision, actor: Actor, comment: str, checked: Mapping[UUID, Refusal | None]
 ) -> list[Decided | Refusal | Case]:
     """A bare case among the results is one whose deciding vote must be checked first."""
-    results: list[Decided | Refusal | Case] = []
     with store.locked({ballot.proposal_id for ballot in ballots}, people=[actor.user_id]) as cases:
         if decision == Decision.APPROVE and cases:
             _check_batch(list(cases.values()))
-        for ballot in ballots:
-            try:
-                if (case := cases.get(ballot.proposal_id)) is None:
-                    raise store.unknown(ballot.proposal_id)
-                results.append(_vote(case, ballot, decision, actor, comment, checked))
-            except Refusal as refusal:
-                results.append(refusal)
-    return results
+        return [
+            outcome_of(_vote, case, ballot, decision, actor, comment, checked)
+            if (case := cases.get(ballot.proposal_id))
+            else store.unknown(ballot.proposal_id)
+            for ballot in ballots
+        ]
 
 
 def _check_batch(cases: Sequence[Case]) -> None:
@@ -149,11 +142,12 @@ def _needs_checking(case: Case, roles: frozenset[str]) -> bool:
     return not quorum.open_seats(case.quorum, [roles, *(tally.present_roles(case, vote) for vote in tally.good(case))])
 
 
-def _check_again(case: Case) -> Refusal | None:
-    try:
+def _check_again(cases: Sequence[Case]) -> dict[UUID, Refusal | None]:
+    def check(case: Case) -> Refusal | None:
         if not case.draft_intact:
             return guards.tampered()
-        hooks.validate(case.defined.adapter, case.action())
-    except Refusal as refusal:
-        return refusal
-    return None
+        return outcome_of(hooks.validate, case.defined.adapter, case.action())
+
+    store.fetch_content(cases, payload=False)
+    slow = any(hooks.asks_the_provider(case.defined.adapter) for case in cases)
+    return dict(zip((case.id for case in cases), hooks.each(check, cases, slow=slow), strict=True))

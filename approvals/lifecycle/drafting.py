@@ -42,7 +42,7 @@ def draft_revision(
     _check_schema(definition, action)
     rendered = _apply(definition, "adapter", definition.adapter.render, action)
     hooks.validate(definition.adapter, action)
-    manifest = {
+    manifest: dict[str, Any] = {
         "scheme": SCHEME,
         "proposal": str(proposal_id),
         "revision": number,
@@ -54,7 +54,7 @@ def draft_revision(
         "window": window,
         "quorum": quorum_of(definition, action),
     }
-    canonical = _apply(definition, "envelope", lambda _: rfc8785.dumps(manifest), action)  # type: ignore[arg-type]
+    canonical = _apply(definition, "envelope", lambda _: rfc8785.dumps(manifest), action)
     revision = Revision(
         proposal_id=proposal_id,
         number=number,
@@ -136,13 +136,12 @@ def _apply(definition: Definition, name: str, rule: Callable[[Action], T], actio
 
 
 def _check_schema(definition: Definition, action: Action) -> None:
-    for validator in definition.validators:
-        error = _apply(definition, "schema", lambda _, v=validator: next(v.iter_errors(action.draft), None), action)  # type: ignore[misc]
-        if error is not None:
-            path = ".".join(map(fields.printable, ["draft", *error.absolute_path, *_member_named(error)]))
-            # The library quotes the value, which may be a whole attachment.
-            problem = error.message if len(error.message) <= 300 else f"{error.message[:100]} … {error.message[-150:]}"
-            raise Refusal("invalid-draft", f"{path}: {problem}", path=path)
+    errors = (error for validator in definition.validators for error in validator.iter_errors(action.draft))
+    if (error := _apply(definition, "schema", lambda _: next(errors, None), action)) is not None:
+        path = ".".join(map(fields.printable, ["draft", *error.absolute_path, *_member_named(error)]))
+        # The library quotes the value, which may be a whole attachment.
+        problem = error.message if len(error.message) <= 300 else f"{error.message[:100]} … {error.message[-150:]}"
+        raise Refusal("invalid-draft", f"{path}: {problem}", path=path)
 
 
 def _member_named(error: Any) -> list[str]:

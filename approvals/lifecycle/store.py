@@ -82,7 +82,8 @@ def load(ids: Collection[UUID], *, people: Collection[Any] = ()) -> dict[UUID, C
     asked = clock.ask()
     if not (rows := _heads(ids=list(ids)) if ids else []):
         return {}
-    now, shared = clock.now((asked, rows[-1][-1])), {}  # type: ignore[var-annotated]
+    now = clock.now((asked, rows[-1][-1]))
+    shared: dict[Any, Any] = {}
     cases = {case.id: case for case in (_case(row, now, shared) for row in rows)}
 
     # Every vote has an event, so a proposal whose only event is its first has none.

@@ -1,0 +1,176 @@
+"""Checking and rendering new proposals, and storing those that pass."""
+
+import logging
+import secrets
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+from uuid import UUID
+
+from django.db import transaction
+from django.db.models import QuerySet, Subquery
+
+from adapters.base import Action
+from approvals import clock, conf
+from approvals.actors import POLICY, Actor
+from approvals.audit.events import text_sha256
+from approvals.errors import Refusal, outcome_of
+from approvals.lifecycle import access, drafting, fields, govern, hooks, idempotency, quotas, store, votes, window
+from approvals.lifecycle.case import Case, execution_key
+from approvals.models import ActionType, AuditEvent, Decision, Proposal
+from approvals.registry import Definition, find
+from approvals.sql import Among, Columns, Prepared
+
+logger = logging.getLogger(__name__)
+
+FIELDS = ("type", "target", "draft", "window", "reason", "context", "requested_by", "group")
+_CLAIMS = ("reason", "context_text", "context_url", "requested_by")
+
+
+@dataclass(frozen=True)
+class Submission:
+    """`fields` is the request as it came. It is checked only after its key has been looked up."""
+
+    fields: Any
+    key: str | None = None
+    follows: Proposal | None = None
+
+
+@dataclass(frozen=True)
+class _Ready:
+    case: Case
+    drafted: drafting.Drafted
+    wants_direct: bool
+
+
+def take_in(submissions: Sequence[Submission], actor: Actor, *, leasing: bool) -> list[Case | Refusal]:
+    """Raises `IntegrityError`, and stores none of them, if one of their keys has been taken meanwhile."""
+    types = [outcome_of(_definition_for, submission, actor) for submission in submissions]
+    definitions = {each for each in types if isinstance(each, Definition)}
+    rows, last_event, now = _rows_of(definitions)
+
+    def prepare(pair: tuple[Submission, Definition | Refusal]) -> _Ready | Refusal:
+        submission, definition = pair
+        if isinstance(definition, Refusal):
+            return definition
+        return outcome_of(_prepare, submission, definition, rows[definition.name], actor, now)
+
+    slow = any(hooks.asks_the_provider(definition.adapter) for definition in definitions)
+    prepared = hooks.each(prepare, list(zip(submissions, types, strict=True)), slow=slow)
+    ready = [each for each in prepared if isinstance(each, _Ready)]
+    crowded = _admit(ready, actor, last_event, leasing=leasing) if ready else {}
+    return [each if isinstance(each, Refusal) else crowded.get(each.case, each.case) for each in prepared]
+
+
+def _definition_for(submission: Submission, actor: Actor) -> Definition:
+    if submission.key is not None:
+        fields.text(submission.key, "key", required=True)
+    name = fields.text(fields.only(submission.fields, FIELDS).get("type"), "type", required=True)
+    if (definition := find(name)) is None:
+        raise Refusal("unknown-action-type", f"There is no action type {name!r}.", path="type")
+    access.check_use(actor, definition.name)
+    return definition
+
+
+_type = Columns(ActionType)
+
+
+@Prepared
+def _types() -> QuerySet[Any, Any]:
+    last_event = Subquery(AuditEvent.objects.order_by("-id").values("id")[:1])
+    rows = ActionType.objects.filter(Among("name", "names")).order_by()
+    return rows.values_list(*_type.paths, last_event, clock.DatabaseTime())
+
+
+def _rows_of(definitions: set[Definition]) -> tuple[dict[str, ActionType], int, int]:
+    """The types' rows, the id of the newest event, and the time, from one statement."""
+    rows, last_event, sample, asked = {}, 0, None, clock.ask()
+    for values in _types(names=[definition.name for definition in definitions]) if definitions else ():
+        if row := _type.take(values):
+            rows[row.name], last_event, sample = row, values[0] or 0, (asked, values[1])
+    if stale := [each for each in definitions if each.name not in rows or rows[each.name].definition != each.mirror]:
+        govern.mirror(stale)
+        rows = ActionType.objects.in_bulk([definition.name for definition in definitions])
+    return rows, last_event, clock.now(sample)
+
+
+def _new_id() -> UUID:
+    """A version 7 UUID. Ids in order of time keep the indexes compact, and a batch in the order given."""
+    milliseconds, rest = divmod(time.time_ns(), 1_000_000)
+    return UUID(int=milliseconds << 80 | 7 << 76 | (rest * 4096 // 1_000_000) << 64 | 2 << 62 | secrets.randbits(62))
+
+
+def _prepare(submission: Submission, definition: Definition, row: ActionType, actor: Actor, now: int) -> _Ready:
+    given, follows, proposal_id = submission.fields, submission.follows, _new_id()
+    target, draft = fields.text(given.get("target"), "target", required=True), fields.draft(given.get("draft"))
+    bounds = window.parse(given.get("window"), now=now, widest=clock.ms(definition.max_window))
+    requested_by, requester_id = fields.requester(given.get("requested_by"), required=definition.require_requester)
+    context_text, context_url = fields.context(given.get("context"))
+    proposal = Proposal(
+        id=proposal_id,
+        type=row,
+        created_at=now,
+        proposer=actor.name,
+        service=follows.service if follows else actor.service,
+        token=actor.token,
+        user_id=actor.user_id,
+        requested_by=requested_by,
+        requester_id=requester_id,
+        follows=follows,
+        key_sha256=None if submission.key is None else idempotency.key_sha256(submission.key, actor),
+        request_sha256=idempotency.request_sha256(row.name, target, draft),
+        reason=fields.text(given.get("reason"), "reason"),
+        context_text=context_text,
+        context_url=context_url,
+        group=fields.text(given.get("group"), "group"),
+    )
+    action = Action(row.name, target, draft, execution_key(proposal_id), actor.name, requested_by or None, now)
+    drafted = drafting.draft_revision(definition, action, bounds, proposal_id=proposal_id, number=1, author=actor)
+    case = Case(proposal, drafted.revision, row, now, roles={actor.user_id: frozenset()})
+    return _Ready(case, drafted, follows is None and _matches_direct(case, action))
+
+
+def _matches_direct(case: Case, action: Action) -> bool:
+    direct = case.defined.direct
+    if direct is None or case.now + case.policy.ttl < case.not_before:
+        return False
+    try:
+        return bool(direct.when(action))
+    except Exception as error:
+        logger.warning("Direct.when raised %s, so a person decides.", type(error).__name__, extra={"proposal": case.id})
+        return False
+
+
+def _admit(ready: Sequence[_Ready], actor: Actor, last_event: int, *, leasing: bool) -> dict[Case, Refusal]:
+    """Store all that fit under the proposer's limits, and refuse the rest."""
+    with transaction.atomic():
+        hopeful = [each.case for each in ready if each.wants_direct]
+        granted = quotas.grant_direct(actor, [case.defined for case in hopeful], now=ready[0].case.now)
+        for case, is_direct in zip(hopeful, granted, strict=True):
+            case.proposal.direct = is_direct
+        held = [each.case for each in ready if not each.case.proposal.direct]
+        room = quotas.room_for_pending(actor, len(held), last_event=last_event) if held else 0
+        full = f"{conf.max_pending():,} of this proposer's proposals are already undecided."
+        crowded = {case: Refusal("too-many-pending", full) for case in held[room:]}
+        admitted = [_open(each, actor) for each in ready if each.case not in crowded]
+        # In the order of their keys, so that two batches with keys in common cannot deadlock.
+        store.create(sorted(admitted, key=lambda case: case.proposal.key_sha256 or ""), leasing=leasing)
+    return crowded
+
+
+def _open(ready: _Ready, actor: Actor) -> Case:
+    case, row = ready.case, ready.case.proposal
+    case.record(
+        "approval.requested",
+        actor=actor,
+        type=row.type_id,
+        user=None if row.user_id is None else str(row.user_id),
+        requester=None if row.requester_id is None else str(row.requester_id),
+        follows=row.follows_id,
+        claims_sha256={name: text_sha256(text) for name in _CLAIMS if (text := getattr(row, name))},
+        **drafting.adopt(case, ready.drafted),
+    )
+    if row.direct:
+        votes.cast(case, Decision.APPROVE, actor=POLICY)
+    return case
