@@ -94,7 +94,7 @@ class Fleet(ExitStack):
         """What is wrong with the installation itself, once the trial is over."""
         found = [f"{process.name} died by itself" for process in self.processes if not process.alive]
         audit = self.installation.run("verify_audit", check=False)
-        print(f"verify_audit: {(audit.stdout + audit.stderr).strip()}")
+        print(f"verify_audit: {audit.stderr if audit.returncode else audit.stdout.strip()}")
         return [*found, "verify_audit failed"] if audit.returncode else found
 
 
