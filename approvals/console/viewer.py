@@ -16,6 +16,7 @@ from approvals.models import ActionType
 class Viewer:
     actor: Actor
     now: int
+    audits: bool
     decides: list[ActionType]
     reads: list[ActionType]
 
@@ -26,6 +27,8 @@ def of(request: HttpRequest) -> Viewer:
         roles = store.roles_of([actor.user_id]).get(actor.user_id, frozenset())
         covered = [row for row in types if policy.in_force(row).approver_roles & roles]
         audits = AUDITOR in roles
-        viewer = Viewer(actor, clock.now(), decides=[] if audits else covered, reads=types if audits else covered)
+        viewer = Viewer(
+            actor, clock.now(), audits, decides=[] if audits else covered, reads=types if audits else covered
+        )
         vars(request)["console_viewer"] = viewer
     return viewer

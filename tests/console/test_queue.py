@@ -137,8 +137,8 @@ def test_a_list_takes_a_fixed_number_of_statements(gate, ada, url, most):
 
 
 def test_the_review_page_takes_a_fixed_number_of_statements(gate, ada):
-    gate.define(quorum=5)
-    case = gate.propose()
+    gate.define(quorum=9)
+    case = gate.vote(gate.propose(), "ed")
     ada.get(page(case))
     few = statements(ada, page(case))
     for name in ("bo", "cy", "di"):
