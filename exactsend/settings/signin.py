@@ -71,7 +71,7 @@ def _provider(issuer: str) -> dict[str, object] | None:
 
 EXACTSEND_OIDC_ISSUER = text("EXACTSEND_OIDC_ISSUER")
 EXACTSEND_OIDC_NAME = text("EXACTSEND_OIDC_NAME", "single sign-on")
-# Installed only when it is used, since it brings an HTTP client and a JWT library into every process.
+# Installed only when it is used, since every process would load it.
 if _app := _provider(EXACTSEND_OIDC_ISSUER):
     SIGNIN_APPS += ["allauth.socialaccount", "allauth.socialaccount.providers.openid_connect"]
     SOCIALACCOUNT_ADAPTER = "exactsend.signin.sso.Adapter"

@@ -196,6 +196,30 @@ class TestSecondFactor:
         assert thief.post("/accounts/app/remove/").url.startswith("/accounts/confirm/code/")
         assert ada.authenticator_set.count() == 2
 
+    @pytest.mark.parametrize(
+        "credential", ["", "1", "[1]", '"x"', '{"response": 1}', '{"response": {"userHandle": "_w"}}']
+    )
+    def test_a_garbled_passkey_answer_is_refused(self, ada, credential):
+        add_app(inside := sign_in())
+        pages = {"sign-in/passkey/": Client(), "sign-in/second-factor/": sign_in(), "passkeys/add/": inside}
+        for page, client in pages.items():
+            assert client.post(f"/accounts/{page}", {"credential": credential}, follow=True).status_code == 200
+            assert is_inside(client) == (client is inside)
+        assert ada.authenticator_set.count() == 2
+
+    def test_an_older_sign_in_is_confirmed_before_a_factor_is_added(self, settings):
+        client = sign_in()
+        settings.ACCOUNT_REAUTHENTICATION_TIMEOUT = 0
+        asked = client.get("/accounts/app/add/").url
+        assert "do not match" in client.post(asked, {"password": "wrong"}).text
+        assert client.post(asked, {"password": PASSWORD}).url == "/accounts/app/add/"
+
+    def test_somebody_with_only_single_sign_on_confirms_by_signing_in_again(self, ada, client):
+        ada.set_unusable_password()
+        ada.save()
+        client.force_login(ada)
+        assert "needs a fresh sign-in" in client.get("/accounts/app/add/", follow=True).text
+
     def test_removing_is_audited(self, ada):
         add_app(client := sign_in())
         client.post("/accounts/app/remove/")
