@@ -1,29 +1,29 @@
 import gc
-import shutil
+from unittest.mock import patch
 
 import pytest
 from django.core.management.color import no_style
 from django.db import connection, transaction
 from django.test import TransactionTestCase
 
-from approvals import clock as clocks
-from approvals import conf, registry, triggers
-from approvals.lifecycle import dispatch, quotas
-from exactsend.testing.clock import PinnedClock
-from exactsend.testing.http import FakeHttp
+from approvals import registry
+from approvals.lifecycle import dispatch
+from exactsend.testing import FakeHttp, isolation, pinned_clock
 from tests.cast import START, Gate
+
+pytest_plugins = ["exactsend.testing.plugin"]
 
 _KEPT = ("django_migrations", "django_content_type", "auth_permission")
 
 
 def _empty_tables(_test_case):
-    """In place of Django's flush, which trips on the append-only triggers and costs ten times as much."""
+    """In place of Django's flush, which costs ten times as much."""
     tables = [table for table in connection.introspection.table_names() if table not in _KEPT]
     if connection.vendor == "postgresql":
         statements = [f'DELETE FROM "{table}"' for table in tables]
     else:
         statements = connection.ops.sql_flush(no_style(), tables)
-    with triggers.lifted(), transaction.atomic(), connection.cursor() as cursor:
+    with isolation.emptying(), transaction.atomic(), connection.cursor() as cursor:
         for statement in statements:
             cursor.execute(statement)
 
@@ -41,19 +41,14 @@ def django_db_setup(django_db_setup):
 
 
 @pytest.fixture(autouse=True)
-def _own_process_state():
-    before, home = dict(registry.definitions), conf.home()
-    yield
-    # An emptied database would be behind them, which halts sending.
-    shutil.rmtree(home / "checkpoints", ignore_errors=True)
-    registry.definitions.clear()
-    registry.definitions.update(before)
-    quotas._last_counts.clear()
+def _own_action_types():
+    with patch.dict(registry.definitions):
+        yield
 
 
 @pytest.fixture
 def clock():
-    with clocks.use(pinned := PinnedClock(START)):
+    with pinned_clock(START) as pinned:
         yield pinned
 
 
