@@ -21,7 +21,7 @@ lint: $(VENV)/.dev ## Check style, types, imports, migrations and deployment set
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/mypy --config-file client/pyproject.toml --cache-dir .mypy_cache/client
-	$(BIN)/lint-imports
+	$(BIN)/lint-imports --no-logo
 	$(BIN)/exactsend makemigrations --check --dry-run
 	EXACTSEND_URL=https://approvals.example.com $(BIN)/exactsend check --deploy --fail-level WARNING
 
