@@ -15,15 +15,7 @@ from approvals.notifications import audience, outbox
 from approvals.notifications.tasks import notify
 from exactsend.actions import Verdict
 from exactsend.testing.http import FakeHttp
-from exactsend.testing.smtp import FakeSmtp
 from tests.cast import DAY, HOUR, MINUTE, SECOND, race
-
-
-@pytest.fixture
-def smtp(settings):
-    with FakeSmtp() as server:
-        settings.EXACTSEND_EMAIL_URL, settings.EXACTSEND_EMAIL_FROM = server.url, "approvals@example.test"
-        yield server
 
 
 @pytest.fixture

@@ -40,6 +40,7 @@ def test_only_administrators_change_anything_and_auditors_read(gate, client, rol
         assert client.get(path).status_code == reads
         assert client.post(path, {"do": "pause", "types": ["hook"], **BOB}).status_code == 403
     assert AuditEvent.objects.count() == events
+    assert (f'href="{PEOPLE}"' in client.get("/accounts/").text) == (reads == 200)
 
 
 class TestPeople:

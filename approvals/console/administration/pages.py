@@ -10,8 +10,7 @@ from django.db.models import Model, QuerySet
 from django.http import HttpRequest, HttpResponseBase
 from django.urls import URLPattern, path
 
-from approvals.audit.roles import is_auditor
-from approvals.console import frame
+from approvals.console import frame, viewer
 from approvals.errors import Refusal
 from approvals.models import AuditEvent
 from approvals.templatetags.console import span
@@ -38,7 +37,7 @@ def administers(request: HttpRequest) -> bool:
 
 
 def may_read(request: HttpRequest) -> bool:
-    return administers(request) or is_auditor(request.user)
+    return administers(request) or viewer.of(request).audits
 
 
 def _guarded(view: frame.View) -> frame.View:
@@ -66,7 +65,7 @@ def register(model: type[Model], label: str, routes: Mapping[str, tuple[str, fra
         def get_model_perms(self, request: HttpRequest) -> dict[str, bool]:
             return {"view": administers(request)}
 
-    frame.add_to_menu(label, f"admin:{prefix}_changelist", when=administers)
+    frame.add_to_menu(label, f"admin:{prefix}_changelist", when=may_read)
 
 
 def paged(request: HttpRequest, rows: QuerySet[Any]) -> Page[Any]:

@@ -1,0 +1,1 @@
+from tests.people.conftest import smtp  # noqa: F401
