@@ -13,7 +13,7 @@ def test_make_the_pictures(gate, browse):
     for name, shown, height, options in [
         ("review", "email", 1056, {"width": 1180}),
         ("queue", "queue", 640, {"width": 1180}),
-        ("phone", "refund", 1130, {"width": PHONE, "scheme": "dark"}),
+        ("phone", "refund", 1120, {"width": PHONE, "scheme": "dark"}),
     ]:
         tab = browse(gate.person(), zone="Europe/Berlin", **options)
         tab.set_viewport_size({"width": options["width"], "height": height})
