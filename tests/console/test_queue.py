@@ -6,7 +6,6 @@ from html import unescape
 
 import pytest
 from django.db import connection
-from django.test.utils import CaptureQueriesContext
 
 from approvals.actors import OPERATOR
 from approvals.console import listing, queue
@@ -117,9 +116,15 @@ def test_a_cancel_that_comes_too_late_says_so(gate, ada):
 
 
 def statements(person, url):
-    with CaptureQueriesContext(connection) as captured:
+    seen = []
+
+    def note(execute, sql, *rest):
+        seen.append(sql)
+        return execute(sql, *rest)
+
+    with connection.execute_wrapper(note):
         assert person.get(url).status_code == 200
-    return [query["sql"] for query in captured]
+    return seen
 
 
 @pytest.mark.parametrize(("url", "most"), [("", 15), ("all/", 15), ("all/?q=42", 16), ("batch/", 21)])
