@@ -1,6 +1,6 @@
 """Tables and constraints, with no workflow. Every time is in epoch milliseconds."""
 
-from approvals.models import callbacks, log, notices, sightings
+from approvals.models import callbacks, log, notices, sightings, strikes
 from approvals.models.decisions import Approval, Decision
 from approvals.models.events import AuditEvent
 from approvals.models.executions import Attempt, Execution, Outcome
@@ -28,4 +28,5 @@ __all__ = [
     "log",
     "notices",
     "sightings",
+    "strikes",
 ]

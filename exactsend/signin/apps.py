@@ -5,7 +5,6 @@ from django.apps import AppConfig
 
 class SigninConfig(AppConfig):
     name = "exactsend.signin"
-    default_auto_field = "django.db.models.BigAutoField"
 
     def ready(self) -> None:
         import_module("exactsend.signin.factors")

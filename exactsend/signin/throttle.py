@@ -13,7 +13,7 @@ from django.http import HttpRequest, HttpResponseBase
 from django.utils.crypto import get_random_string, salted_hmac
 
 from approvals import clock, sql
-from exactsend.signin.models import Strike
+from approvals.models.strikes import Strike
 
 MINUTE = 60_000
 THROTTLED = "throttled"
