@@ -108,6 +108,8 @@ def _execution(record: Record, history: History) -> Iterator[str]:
         end = history.results.get(row.number)
         ending = {"finished_at": end.at if end else None, "outcome": end.data["outcome"] if end else ""}
         yield from _altered(f"attempt {row.number}", row, number=start.data["attempt"], started_at=start.at, **ending)
+        if row.detail and (end is None or history.is_erased(end) or text_sha256(row.detail) != end.note_sha256):
+            yield f"the provider's answer to attempt {row.number} was altered"
 
 
 def _proposal(record: Record, history: History) -> Iterator[str]:

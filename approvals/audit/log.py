@@ -22,7 +22,7 @@ BATCH = 4096
 def advance() -> None:
     """Bring all that has committed under a published checkpoint. Safe to run twice at once, and to kill at any point.
 
-    Raises `Refusal` while the database is behind its log, and `Invalid` if the log's own rows are damaged.
+    Raises `Refusal` while the database is behind its log or the storage fails, and `Invalid` if the log is damaged.
     """
     if _is_idle():
         return

@@ -1,9 +1,10 @@
 """Checkpoints kept outside the database: the latest under a fixed name, and each day's first for good."""
 
+import logging
 import os
 import tempfile
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -17,12 +18,15 @@ from django.dispatch import receiver
 from approvals import clock, conf
 from approvals.audit.verifier import Invalid
 from approvals.audit.verifier.notes import Checkpoint
+from approvals.errors import Refusal
+
+logger = logging.getLogger(__name__)
 
 LATEST, _SPARE, _ARCHIVE = "latest.checkpoint", "spare.checkpoint", "archive"
 
 
 class _HomeStorage(FileSystemStorage):
-    """Replaces a file in one step that survives a power cut."""
+    """Replaces a file in one step, so that a reader or a power cut finds either the old text or the new."""
 
     def _save(self, name: str, content: Any) -> str:
         path = Path(self.path(name))
@@ -47,6 +51,18 @@ def _forget_storage(**_: Any) -> None:
     storage.cache_clear()
 
 
+@contextmanager
+def _failing_as(verb: str) -> Iterator[None]:
+    """Each backend has errors of its own, whose text may name credentials."""
+    try:
+        yield
+    except Exception as error:
+        logger.exception("The checkpoint storage cannot be %s.", verb)
+        message = f"The checkpoint storage cannot be {verb} ({type(error).__name__}), so a restore would go unseen."
+        raise Refusal("check-unavailable", message) from error
+
+
+@_failing_as("read")
 def latest() -> str:
     """The newest checkpoint's note, or "" if there is none. Its signature is not checked."""
     # A storage that cannot replace a file in one step is always rewriting at most one of the two.
@@ -57,6 +73,7 @@ def latest() -> str:
     return ""
 
 
+@_failing_as("written")
 def publish(note: str) -> None:
     """The caller holds the log's lock."""
     if not storage().exists(daily := f"{_ARCHIVE}/{clock.iso(clock.estimate())[:10]}.checkpoint"):
@@ -66,20 +83,21 @@ def publish(note: str) -> None:
     _write(LATEST, note)
 
 
+@_failing_as("written")
 def archive(label: str, note: str) -> None:
     _write(f"{_ARCHIVE}/{label}.checkpoint", note)
 
 
-def archived() -> Iterator[tuple[str, str]]:
+@_failing_as("read")
+def archived() -> list[tuple[str, str]]:
     """Each kept checkpoint's name and note."""
     try:
         names = storage().listdir(_ARCHIVE)[1]
     except FileNotFoundError:
         names = []
-    for name in sorted(names):
-        # An empty file is one whose writer has only just made it.
-        if name.endswith(".checkpoint") and (note := _read(f"{_ARCHIVE}/{name}")):
-            yield f"{_ARCHIVE}/{name}", note
+    paths = [f"{_ARCHIVE}/{name}" for name in sorted(names) if name.endswith(".checkpoint")]
+    # An empty file is one whose writer has only just made it.
+    return [(path, note) for path in paths if (note := _read(path))]
 
 
 def _read(name: str) -> str:

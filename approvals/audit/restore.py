@@ -3,22 +3,24 @@
 A checkpoint is committed in the database before it is published outside, so the database is never honestly behind.
 """
 
-import logging
+from datetime import timedelta
 from typing import Any
 
-from django.db.models import QuerySet
+from django.db.models import Case, F, QuerySet, When
 
+from approvals import clock
 from approvals.audit import outside
 from approvals.audit.tree import Tree
 from approvals.audit.verifier import Invalid
 from approvals.audit.verifier.notes import Checkpoint
 from approvals.errors import Refusal
+from approvals.models import AuditEvent
 from approvals.models.log import LogHead
 from approvals.sql import Prepared
 
-logger = logging.getLogger(__name__)
-
 SUBJECT = "audit:restores"
+DIRECT_RUNS, HELD, RESUMED = "audit:direct-runs", "direct_runs.held", "direct_runs.resumed"
+HOLD = timedelta(hours=24)
 
 _WAY_OUT = "Sending is halted until an operator has looked and run `exactsend acknowledge_restore`."
 
@@ -37,13 +39,30 @@ def against_sending() -> Refusal | None:
     for _ in range(2):
         try:
             published = outside.latest()
-        except Exception as error:
-            logger.exception("The checkpoint storage cannot be read.")
-            message = f"The checkpoint storage cannot be read ({type(error).__name__}), so a restore would go unseen."
-            return Refusal("check-unavailable", message)
+        except Refusal as unreadable:
+            return unreadable
         if not (fault := mismatch("".join(row[0] for row in _checkpoint()), published)):
             return None
     return Refusal("database-restored", f"{fault} {_WAY_OUT}")
+
+
+def end_of_hold() -> QuerySet[Any, int]:
+    """At most one row: the time until which nothing runs directly.
+
+    A restore forgets idempotency keys, so an agent's replay looks like a new request. Only a person can tell.
+    """
+    newest = AuditEvent.objects.filter(subject=DIRECT_RUNS).order_by("-position")
+    return newest.values_list(Case(When(name=HELD, then=F("at") + clock.ms(HOLD))), flat=True)[:1]
+
+
+def caution() -> str:
+    """What approvers should know while direct runs are held, or ""."""
+    if (until := end_of_hold().first()) is None or until <= clock.now():
+        return ""
+    return (
+        "The database was restored from a backup, so a new request may repeat one that was already sent. "
+        f"Look at the provider before you approve. Until {clock.iso(until)}, nothing runs without a vote."
+    )
 
 
 def mismatch(stored: str, published: str) -> str:

@@ -5,12 +5,15 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from django.db import transaction
+from django.db.models import QuerySet
 
 from approvals import clock, keys, sql
-from approvals.audit import gaps, restore
+from approvals.audit import gaps, outside, restore
 from approvals.audit.verifier import Invalid
 from approvals.audit.verifier.notes import Checkpoint
-from approvals.models.log import LogHead, Verification
+from approvals.errors import Refusal
+from approvals.models import AuditEvent
+from approvals.models.log import LogHead, LogRun, Verification
 
 logger = logging.getLogger(__name__)
 
@@ -46,11 +49,22 @@ def current() -> Status:
 
 
 def lag() -> int:
-    """How long the oldest event that is not under a checkpoint has waited."""
+    """How long the oldest event that is not under a published checkpoint has waited."""
     head = LogHead.objects.first()
-    waiting = gaps.waiting(head if head and head.authentic else LogHead())
+    waiting = [*gaps.waiting(head if head and head.authentic else LogHead()), _first_unpublished()]
     oldest = [at for events in waiting for at in events.order_by("id").values_list("at", flat=True)[:1]]
     return max(clock.now() - min(oldest), 0) if oldest else 0
+
+
+def _first_unpublished() -> QuerySet[AuditEvent]:
+    """The tree goes on growing while the checkpoint storage cannot be written."""
+    leaf = 0
+    with suppress(Invalid, Refusal):
+        leaf = Checkpoint.parse(outside.latest()).size
+    run = LogRun.objects.filter(first_leaf__lte=leaf).order_by("first_leaf").last()
+    if run is None or leaf >= run.first_leaf + run.length:
+        return AuditEvent.objects.none()
+    return AuditEvent.objects.filter(id=run.first_event + leaf - run.first_leaf)
 
 
 def record_damage(damage: str) -> None:

@@ -42,13 +42,13 @@ def housekeep() -> None:
             verify.verify(progress=lambda share: pace.rest())
     except _Stopped:
         status.check_soon()
-    except Invalid:
-        pass  # It has been logged and recorded, and the console shows it.
+    except (Invalid, Refusal):
+        pass  # The console shows damage, a halt and missing keys alike.
 
 
 @lru_cache(maxsize=1)
 def _say_once(message: str, *, minute: float) -> None:
-    logger.error("No checkpoint is signed. %s", message)
+    logger.error("No checkpoint is published. %s", message)
 
 
 class _Stopped(Exception):

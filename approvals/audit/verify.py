@@ -38,14 +38,15 @@ def verify(progress: Progress = lambda share: None, visit: Callable[[History], N
     started_at = clock.now()
     try:
         # Read before the database, which is then at least as far on.
-        kept, published = list(outside.archived()), outside.latest()
+        kept, published = outside.archived(), outside.latest()
         with snapshot():
             try:
                 findings = _Check(progress).run(visit, kept, published)
             except agreement.MALFORMED as error:
                 raise Invalid(f"A stored value is not of its column's type ({type(error).__name__}).") from error
     except Invalid as damage:
-        status.record_check(started_at, str(damage))
+        if not restore.against_sending():  # A halt has a banner of its own, which must end when the halt does.
+            status.record_check(started_at, str(damage))
         raise
     status.record_check(started_at)
     return findings

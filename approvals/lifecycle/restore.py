@@ -58,11 +58,17 @@ def acknowledge(*, actor: Actor, reason: str, since: int | None = None) -> Ackno
     keys.keyring().fit()
     if head := log.stored_head():
         log.tree_of(head)  # A damaged log cannot be continued, and that is better found before anything changes.
+    # First, so that a replay which arrives while this runs is either held or in question.
+    events.append(restore.DIRECT_RUNS, restore.HELD, actor=actor)
     doubted = 0
     for batch in _batches(in_question(since=since)):
         with store.locked(batch) as cases:
             doubted += sum(_doubt(case, actor) for case in cases.values())
     return Acknowledged(doubted, _begin_anew(actor, reason, doubted))
+
+
+def resume_direct_runs(*, actor: Actor) -> None:
+    events.append(restore.DIRECT_RUNS, restore.RESUMED, actor=actor)
 
 
 def _batches(ids: list[UUID]) -> Iterator[list[UUID]]:

@@ -131,6 +131,20 @@ def test_writers_with_rollbacks_two_sequencers_and_a_verifier_all_at_once():
     assert LogHead.objects.get().gaps == []
 
 
+def test_the_lag_grows_while_checkpoints_cannot_be_published(monkeypatch, clock):
+    write_event()
+    log.advance()
+    with monkeypatch.context() as patch:
+        patch.setattr(outside.storage(), "save", lambda name, content: 1 / 0)
+        for _ in range(2):
+            write_event()
+            tasks.checkpoint()
+            clock.advance(DAY)
+        assert status.lag() == 2 * DAY
+    tasks.checkpoint()
+    assert (published().size, status.lag()) == (3, 0)
+
+
 def test_a_crash_before_publishing_halts_nothing_and_is_made_good(monkeypatch):
     log.advance()
     write_event()

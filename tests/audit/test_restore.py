@@ -62,6 +62,7 @@ def test_a_restored_database_sends_nothing_twice(gate, backup):
     assert run("acknowledge_restore", "--dry-run").split() == sorted(str(c.id) for c in (retrying, approved, pending))
 
     assert "outcome_unknown: 3" in run("acknowledge_restore", "--reason", "Disk failure")
+    assert not status.current().alarm
     gate.work(after=MINUTE)
     gate.work(after=MINUTE)
     assert [proved(case)["status"] for case in (approved, pending, retrying)] == ["outcome_unknown"] * 3
@@ -137,6 +138,7 @@ def test_an_unreadable_storage_holds_sends_up_until_it_is_back(gate, backup, mon
         gate.work()
         assert gate.reload(case).proposal.blocked == "check-unavailable"
         assert "cannot be read" in fails("acknowledge_restore")
+        assert "cannot be read" in fails("verify_audit")
     gate.work(after=MINUTE)
     assert gate.status(case) == "executed"
 

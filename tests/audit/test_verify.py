@@ -49,6 +49,21 @@ def test_every_kind_of_honest_history_verifies_and_has_a_receipt(gate):
     assert f"Proposals: {len(cases)}." in run("verify_audit")
 
 
+def test_a_look_up_that_finds_it_after_a_person_gave_up_is_no_damage(gate):
+    def slow_look(send):
+        race(lambda: resolve.resolve(case.id, Status.FAILED, actor=ada, reason="It is not there"))
+        return Accepted("found")
+
+    gate.define(adapter=gate.webhook(recover=slow_look))
+    gate.endpoint.script(500)
+    case, ada = gate.approved(), gate.actor()
+    gate.work()
+    gate.work(after=5 * SECOND)
+    assert gate.history(case)[-1] == "execution.late_result"
+    assert [attempt["outcome"] for attempt in proved(case)["attempts"]] == ["unknown"]
+    assert "verifies" in run("verify_audit")
+
+
 def events(name="approval.approved"):
     return AuditEvent.objects.filter(name=name)
 
@@ -114,6 +129,7 @@ DAMAGE = [
     (lambda: Execution.objects.update(doubts=1), "bad seal"),
     (lambda: delete(Attempt), "0 attempts"),
     (lambda: Attempt.objects.update(outcome="not_sent"), "`outcome` of attempt 1"),
+    (lambda: Attempt.objects.update(detail="Paid in full"), "answer to attempt 1"),
     (lambda: Proposal.objects.update(status="approved"), "bad seal"),
     (lambda: Proposal.objects.update(amount=1), "bad seal"),
     (lambda: Proposal.objects.update(event_count=2), "does not end where its row says"),

@@ -110,7 +110,7 @@ class History:
         elif name == "execution.started":
             self.starts.append(event)
             self.execution = self.execution or event
-        elif "outcome" in data:
+        elif "outcome" in data and "attempt" in data:  # A late look-up has an outcome, but belongs to no attempt.
             self.results[data["attempt"]] = event
             if data["outcome"] == "accepted" and data["status"] in ("dispatching", "outcome_unknown"):
                 self.reference = event

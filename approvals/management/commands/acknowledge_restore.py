@@ -40,4 +40,5 @@ class Command(AuditCommand):
         if done.lost_events:
             self.say(f"Events lost from the log: at least {done.lost_events:,}.")
         self.say(f"Proposals that now wait for a person, as outcome_unknown: {done.doubted:,}. Sending has resumed.")
-        self.say("Repeat any revocation, role change, pause, key rotation or erasure made since the backup.")
+        self.say("For a day, or until `exactsend resume_direct_runs`, direct runs wait for a person too.")
+        self.say("Repeat any revocation, role change, pause or erasure made since the backup.")
