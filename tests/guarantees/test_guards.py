@@ -45,9 +45,15 @@ class TestRepeats:
     @pytest.mark.parametrize(("wait", "sends"), [(5 * MINUTE - TIMEOUT, 1), (5 * MINUTE - TIMEOUT + 1, 0)])
     def test_a_whole_attempt_must_fit_in_the_providers_memory(self, gate, provide, wait, sends):
         provider = provide(dedupes_for=timedelta(minutes=5))
-        in_doubt(gate, provider)
+        case = in_doubt(gate, provider)
         gate.work(after=wait)
-        assert len(provider.requests) == sends
+        assert (len(provider.requests), gate.reload(case).execution.attempt_count) == (sends, 1 + sends)
+
+    def test_none_follows_once_it_has_landed(self, gate, provide):
+        provider, case = provide(verifies=True), gate.approved()
+        work_on(case, Mortal(3))  # It is left due, for its verification.
+        assert execute.attempt(gate.reload(case)).refusal.code == "already-consumed"
+        assert provider.requests == [case.key]
 
     @pytest.mark.parametrize(("then", "now"), [(DAY, timedelta(minutes=2)), (timedelta(minutes=2), DAY)])
     def test_the_shorter_memory_counts_when_the_definition_changes(self, gate, provide, then, now):

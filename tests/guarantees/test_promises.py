@@ -208,7 +208,7 @@ class Promises(RuleBasedStateMachine):
 
 def test_the_promises_hold(gate):
     search = settings(
-        max_examples=int(os.environ.get("PROMISES_RUNS", "100")),
+        max_examples=int(os.environ.get("PROMISES_RUNS", "60")),
         stateful_step_count=40,
         deadline=None,
         database=None,

@@ -6,8 +6,9 @@ import pytest
 
 from approvals import registry
 from approvals.actors import OPERATOR
-from approvals.lifecycle import advance, cancel, decide, govern, resolve, revise, services
+from approvals.lifecycle import advance, cancel, decide, execute, govern, resolve, revise, services
 from approvals.models import Approval, Decision, Proposal, Revision
+from exactsend.actions import Transactional
 from tests.cast import HOUR, SECOND, refused, tampering
 from tests.guarantees.provider import not_sent
 
@@ -97,6 +98,24 @@ def test_revoking_the_proposer_ends_the_retries(gate, provide):
     assert (gate.status(case), provider.requests) == ("canceled", [])
 
 
+def test_a_result_of_the_wrong_kind_is_named(gate, provide):
+    provide().send = lambda send: "ok"
+    case = advance.execute_now(gate.approved().id, actor=gate.agent())
+    assert (case.status, case.execution.reason) == (
+        "outcome_unknown",
+        "TypeError: send() must return Accepted, not str",
+    )
+
+
+def test_a_database_action_canceled_on_its_way_to_the_lock_does_not_run(gate):
+    runs = []
+    gate.define(adapter=Transactional(runs.append, event="counter.raised"))
+    stale = gate.reload(gate.approved())
+    cancel.cancel(stale.id, actor=gate.agent())
+    assert execute.attempt(stale).refusal.code == "not-approved"
+    assert runs == []
+
+
 def test_execute_starts_no_retry(gate, provide):
     provider, case = provide(), gate.approved()
     provider.before.append(not_sent)
@@ -113,3 +132,10 @@ def test_what_the_guards_refuse_is_not_shown_to_the_provider(gate, provide):
     with refused("not-approved"):
         advance.execute_now(case.id, actor=gate.agent())
     assert len(validated) == 1  # At the proposal.
+
+
+def test_the_lapse_of_an_earlier_vote_does_not_undo_a_request_for_changes(gate, provide):
+    provide()
+    case = gate.vote(gate.approved(), "bo", "request_changes", "Less.")
+    gate.work(after=HOUR // 2)
+    assert gate.status(case) == "changes_requested"
