@@ -15,13 +15,14 @@ from django.utils.module_loading import autodiscover_modules
 from adapters.base import InvalidAdapter
 from approvals import conf
 
-# Importing each of these connects its signal receivers or registers its system checks.
+# Importing each of these connects its signal receivers or registers its system checks or tasks.
 _LISTENERS = (
     "approvals.audit.receivers",
     "approvals.callbacks.receivers",
     "approvals.checks",
     "approvals.inspection.receivers",
     "approvals.notifications.receivers",
+    "approvals.tasks",
 )
 
 
@@ -63,6 +64,6 @@ def _prepare_database(using: str, **_: Any) -> None:
     from approvals.lifecycle import govern
 
     executor = MigrationExecutor(connections[using])
-    if using == DEFAULT_DB_ALIAS and not executor.migration_plan(executor.loader.graph.leaf_nodes()):
+    if using == DEFAULT_DB_ALIAS and not executor.migration_plan(executor.loader.graph.leaf_nodes("approvals")):
         triggers.install(using)
         govern.mirror()

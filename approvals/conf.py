@@ -8,7 +8,7 @@ from django.core.exceptions import ImproperlyConfigured
 
 DEFAULT_MAX_PENDING = 10_000
 
-# Seconds between runs of each periodic task.
+# Seconds between runs of each chore. Looking for due sends is not one of them, so that it never waits for any.
 PERIODS = {
     "approvals.sweep": 1,
     "approvals.checkpoint": 1,
@@ -20,7 +20,7 @@ PERIODS = {
 BEAT_SCHEDULE: dict[str, dict[str, Any]] = {
     name: {"task": "approvals.tick", "args": [name], "schedule": seconds, "options": {"expiration": 5 * seconds}}
     for name, seconds in PERIODS.items()
-}
+} | {"approvals.dispatch": {"task": "approvals.dispatch", "args": [], "schedule": 1, "options": {"expiration": 5}}}
 
 
 def home() -> Path:

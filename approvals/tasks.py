@@ -1,5 +1,6 @@
 """Celery's way in. The database holds the queue, so a message only says "look now"."""
 
+import threading
 import time
 from functools import cache
 from typing import Any
@@ -15,6 +16,7 @@ from approvals.lifecycle import dispatch, govern, sweep
 
 _mirror_once = cache(govern.mirror)
 _next_tick: dict[str, float] = {}
+_running = {name: threading.Lock() for name in PERIODS}
 
 
 @shared_task(name="approvals.dispatch", ignore_result=True)
@@ -25,19 +27,19 @@ def dispatch_due() -> None:
 @shared_task(name="approvals.sweep", ignore_result=True)
 def sweep_overdue() -> None:
     _mirror_once()
-    try:
-        sweep.sweep()
-    finally:
-        dispatch.run()
+    sweep.sweep()
 
 
 @shared_task(name="approvals.tick", ignore_result=True)
 def tick(name: str) -> None:
-    """Run a periodic task, unless it has only just begun: ticks that piled up in the broker count as one."""
+    """Run a chore. One that is stuck holds only one thread, and ticks that piled up in the broker count as one."""
     now = time.monotonic()
-    if now >= _next_tick.get(name, now):
-        _next_tick[name] = now + PERIODS[name] / 2
-        current_app.tasks[name]()
+    if now >= _next_tick.get(name, now) and _running[name].acquire(blocking=False):
+        try:
+            _next_tick[name] = now + PERIODS[name] / 2
+            current_app.tasks[name]()
+        finally:
+            _running[name].release()
 
 
 @worker_shutting_down.connect

@@ -33,13 +33,20 @@ def test_a_large_action_among_small_ones_arrives_whole(gate):
     assert sorted((request.json() for request in gate.endpoint.requests), key=str) == sorted(drafts, key=str)
 
 
-def test_beats_ticks_sweep_and_send_and_a_backlog_of_them_counts_as_one(gate, monkeypatch):
+def test_beat_sends_and_sweeps_and_a_backlog_of_ticks_counts_as_one(gate, monkeypatch):
     monkeypatch.setattr(tasks, "_next_tick", {})
     monkeypatch.setitem(conf.PERIODS, "approvals.sweep", 3600)
     gate.define()
-    entry = conf.BEAT_SCHEDULE["approvals.sweep"]
+    entries = [conf.BEAT_SCHEDULE[name] for name in ("approvals.sweep", "approvals.dispatch")]
+    statuses = []
     for _ in range(2):
-        gate.approved()
-        app.tasks[entry["task"]](*entry["args"])
-    assert len(gate.endpoint.requests) == 1
-    assert "expires" not in entry["options"]
+        cases = gate.propose(window=gate.window(closes_in=1)), gate.approved()
+        gate.clock.advance(2)
+        for entry in entries:
+            app.tasks[entry["task"]](*entry["args"])
+        statuses.append([gate.status(case) for case in cases])
+    assert statuses == [["expired", "executed"], ["pending", "executed"]]
+
+
+def test_no_tick_depends_on_two_hosts_agreeing_about_the_time():
+    assert not any("expires" in entry["options"] for entry in conf.BEAT_SCHEDULE.values())

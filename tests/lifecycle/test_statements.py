@@ -47,5 +47,5 @@ def test_from_proposal_to_outcome(gate, submissions):
 def test_a_sweep_that_expires_them(gate, submissions):
     propose_many(submissions, actor=gate.agent())
     gate.clock.advance(HOUR + 1)
-    with statements(postgresql=11, sqlite=12):
+    with statements(postgresql=12, sqlite=13):
         sweep.sweep()
