@@ -62,9 +62,15 @@ class _Part:
             return binascii.a2b_base64(self.body)
         return binascii.a2b_qp(self.body) if self.encoding == "quoted-printable" else bytes(self.body)
 
+    def opening(self, most: int) -> "_Part":
+        """Whole lines, so that it still decodes."""
+        if len(self.body) <= most:
+            return self
+        return _Part(self.headers, self.body[: bytes(self.body[:most]).rfind(b"\n") + 1])
+
     def text(self) -> str:
         charset = self.headers.get_content_charset("utf-8")
-        return self.content().replace(b"\r\n", b"\n").decode(charset, "surrogateescape").removesuffix("\n")
+        return self.content().replace(b"\r\n", b"\n").removesuffix(b"\n").decode(charset, "surrogateescape")
 
 
 @dataclass(frozen=True)
@@ -124,9 +130,12 @@ class EmailPreview:
         }
 
 
-def parse(payload: bytes, envelope: Envelope) -> EmailPreview:
+def parse(payload: bytes, envelope: Envelope, *, most: int | None = None) -> EmailPreview:
+    """With `most`, the text and the HTML come from no more than that many bytes each."""
     headers, _ = _headers(payload, 0, len(payload))
     texts, files = _contents(payload)
+    if most:
+        texts = {kind: part.opening(most) for kind, part in texts.items()}
     to, cc, reply_to, senders = (_addresses(headers, name) for name in ("To", "Cc", "Reply-To", "From"))
     named = {each.address.lower() for each in (*to, *cc)}
     return EmailPreview(

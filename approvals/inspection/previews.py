@@ -101,19 +101,19 @@ def of(case: Case) -> Preview:
     return preview
 
 
-def of_revision(revision: Revision) -> Preview:
+def of_revision(revision: Revision, *, most: int | None = None) -> Preview:
     if not revision.manifest:
         return OpaquePreview(revision.payload_size, "The content has been erased.")
     envelope = revision.terms.get("envelope")
-    return parse(bytes(revision.payload), envelope if isinstance(envelope, dict) else {})
+    return parse(bytes(revision.payload), envelope if isinstance(envelope, dict) else {}, most=most)
 
 
-def parse(payload: bytes, envelope: Envelope) -> Preview:
+def parse(payload: bytes, envelope: Envelope, *, most: int | None = None) -> Preview:
     """Bytes that are not what their `kind` says are shown like those of a custom adapter."""
     with suppress(ValueError, LookupError, TypeError, AttributeError, RecursionError):
         match envelope.get("kind"):
             case "email":
-                return mail.parse(payload, envelope)
+                return mail.parse(payload, envelope, most=most)
             case "stripe-refund":
                 refund = read_refund(payload, envelope)
                 reason = (refund.reason or "").replace("_", " ").capitalize()

@@ -15,6 +15,8 @@ from approvals.models.proposals import LANDED
 from approvals.models.sightings import Sighting
 
 _OPENING = 4000
+# Enough for that many characters in any encoding. Decoding all of a large text would take several times its size.
+_OPENING_BYTES = 16 * _OPENING
 
 
 def remember(cases: Iterable[Case]) -> None:
@@ -28,7 +30,7 @@ def remember(cases: Iterable[Case]) -> None:
         if "approval.revised" in events:
             revised.append(case.id)
         if events & {"approval.requested", "approval.revised"}:
-            preview = previews.of_revision(case.revision)
+            preview = previews.of_revision(case.revision, most=_OPENING_BYTES)
             tags.update(of_wording(case, preview) if isinstance(preview, EmailPreview) else ())
         if case.status in LANDED and case.status_before not in LANDED:
             tags.update(map(of_recipient, recipients))

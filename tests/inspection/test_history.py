@@ -105,6 +105,13 @@ def test_an_email_repeats_another_however_its_address_is_typed(gate, mailbox):
     )
 
 
+@pytest.mark.parametrize("line", ["We have refunded order 17.", "Wir haben für Sie erstattet.", "注文を返金しました。"])
+def test_a_long_email_repeats_a_shorter_one_with_the_same_opening(gate, mailbox, line):
+    first = gate.propose("mail", "kim@example.test", {"subject": "One", "body": f"{line}\n" * 500})
+    longer = gate.propose("mail", "kim@example.test", {"subject": "Two", "body": f"{line}\n" * 20_000})
+    assert twin(gate, longer) == first.id
+
+
 def test_an_email_is_compared_as_last_revised(gate, mailbox):
     first = gate.propose("mail", "kim@example.test", NOTE)
     revise.revise(first.id, {"target": "lee@example.test"}, actor=gate.agent("mail"))
