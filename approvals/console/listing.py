@@ -39,8 +39,9 @@ class Listing:
         return replace(self, condition=self.condition & condition)
 
     def of_type(self, name: str) -> "Listing":
-        own = [condition & Q(type=name) for condition in self.own]
-        return replace(self, types=[name] if name in self.types else [], own=own)
+        if name in self.types:
+            return replace(self, types=[name], own=())
+        return replace(self, types=(), own=[condition & Q(type=name) for condition in self.own])
 
     def in_group(self, group: str) -> "Listing":
         """One branch, which reads the group's own index. The second term is that index's condition."""
@@ -77,7 +78,7 @@ class Listing:
         listed = Proposal.objects.filter(self.condition, rest, self._scope)
         newest = Proposal.objects.order_by("-created_at").values("id")
         far = [listed.filter(id__in=newest.filter(match)[:MOST_SEARCHED]) for match in exact]
-        return self._merged([self._top(rows, limit) for rows in (near, *far)], limit)
+        return self._merged([self._top(rows, limit) for rows in (near, *far)], limit, overlap=True)
 
     def _beyond(self, place: Place) -> Q:
         value, last_id = place
@@ -89,19 +90,24 @@ class Listing:
         # top of its own stretch of an index. That branch is compiled once, which the ORM's union() cannot do.
         rows = Proposal.objects.filter(self.condition)
         sql, params = self._top(rows.filter(type=_EACH_TYPE), limit)
-        branches = [(sql, [name if each is _EACH_TYPE else each for each in params]) for name in self.types]
-        return self._merged([*branches, *(self._top(rows.filter(own), limit) for own in self.own)], limit)
+        branches: list[Statement] = [
+            (sql, [name if each is _EACH_TYPE else each for each in params]) for name in self.types
+        ]
+        branches += [self._top(rows.filter(own), limit) for own in self.own]
+        return self._merged(branches, limit, overlap=bool(self.own))
 
     def _top(self, rows: QuerySet[Proposal], limit: int) -> Statement:
         ordered = rows.order_by(self.key, "id").values(self.key, "id")
         sql, params = (ordered.reverse() if self.descending else ordered)[:limit].query.sql_with_params()
         return sql, params
 
-    def _merged(self, branches: Sequence[Statement], limit: int) -> Statement:
+    def _merged(self, branches: Sequence[Statement], limit: int, *, overlap: bool) -> Statement:
+        """Branches that cannot overlap are read only as far as the limit needs."""
         union = " UNION ALL ".join(f"SELECT * FROM ({sql}) AS branch" for sql, _ in branches)
         order = f"{self.key} DESC, id DESC" if self.descending else f"{self.key}, id"
         params = [param for _, params in branches for param in params]
-        return f"SELECT DISTINCT * FROM ({union}) AS merged ORDER BY {order} LIMIT {limit}", params
+        select = "SELECT DISTINCT" if overlap else "SELECT"
+        return f"{select} * FROM ({union}) AS merged ORDER BY {order} LIMIT {limit}", params
 
 
 def _run(sql: str, params: Sequence[Any]) -> list[Any]:
@@ -137,7 +143,7 @@ def mine(viewer: Viewer) -> Listing:
 
 
 def everything(viewer: Viewer) -> Listing:
-    return replace(mine(viewer), types=[row.name for row in viewer.reads])
+    return Listing(Q(), [row.name for row in viewer.reads], own=() if viewer.reads_all else mine(viewer).own)
 
 
 def _hex(ids: Any) -> Replace:

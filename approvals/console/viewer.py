@@ -19,6 +19,7 @@ class Viewer:
     audits: bool
     decides: list[ActionType]
     reads: list[ActionType]
+    reads_all: bool
 
 
 def of(request: HttpRequest) -> Viewer:
@@ -27,8 +28,7 @@ def of(request: HttpRequest) -> Viewer:
         roles = store.roles_of([actor.user_id]).get(actor.user_id, frozenset())
         covered = [row for row in types if policy.in_force(row).approver_roles & roles]
         audits = AUDITOR in roles
-        viewer = Viewer(
-            actor, clock.now(), audits, decides=[] if audits else covered, reads=types if audits else covered
-        )
+        decides, reads = ([], types) if audits else (covered, covered)
+        viewer = Viewer(actor, clock.now(), audits, decides, reads, reads_all=len(reads) == len(types))
         vars(request)["console_viewer"] = viewer
     return viewer
