@@ -1,6 +1,7 @@
 """The calls. Each one parses, calls the lifecycle and serialises."""
 
 import hashlib
+import re
 from collections.abc import Mapping
 from typing import Any
 from uuid import UUID
@@ -10,14 +11,14 @@ from django.urls import is_valid_path
 from rest_framework.request import Request
 
 from adapters import jsontext
-from approvals import keys, registry
+from approvals import registry
 from approvals.api import links, listing, present, reading, shapes
 from approvals.api.base import OpenView, ServiceView, reply
 from approvals.audit import receipts
 from approvals.errors import Refusal
-from approvals.lifecycle import access, advance, cancel, fields, guards, propose, revise, store
+from approvals.lifecycle import access, advance, cancel, content, fields, propose, revise, store
 from approvals.lifecycle.case import Case
-from approvals.models import ActionType, AuditEvent, Revision, Status
+from approvals.models import ActionType, AuditEvent, Status
 
 # Seconds between polls: short while a worker is about to act, longer while a person is.
 _POLL_AFTER: dict[str, str] = {
@@ -140,20 +141,8 @@ class Revisions(ProposalView):
 
 class Payload(ProposalView):
     def get(self, request: Request, number: str, **_: str) -> HttpResponse:
-        case = access.get(self.id, self.actor)
-        if number not in map(str, range(1, case.revision.number + 1)):
-            raise Refusal("unknown-revision", f"The proposal has revisions 1 to {case.revision.number}.")
-        if case.proposal.erased_at:
-            raise Refusal("content-erased", "The content of this proposal has been erased.")
-        revision = Revision.objects.defer("draft").filter(proposal=self.id, number=int(number)).first()
-        if refusal := guards.against_trusting(case):
-            raise refusal
-        if (
-            revision is None
-            or keys.sha256(revision.manifest) != revision.digest
-            or keys.sha256(revision.payload) != revision.terms.get("payload_sha256")
-        ):
-            raise guards.tampered()
+        is_number = re.fullmatch("[1-9][0-9]{0,8}", number)
+        revision = content.checked(access.get(self.id, self.actor), int(number) if is_number else 0)
         # Never the payload's own media type: a browser must not render what a proposer wrote.
         headers = {"Content-Disposition": f'attachment; filename="{self.id}-{number}.bin"'}
         return HttpResponse(revision.payload, "application/octet-stream", headers=headers)

@@ -16,6 +16,7 @@ from approvals.audit.verifier.history import History
 from approvals.audit.verifier.notes import Checkpoint
 from approvals.errors import Refusal
 from approvals.lifecycle import store
+from approvals.lifecycle.content import read
 from approvals.models import AuditEvent
 
 _TRIES = 3
@@ -59,12 +60,12 @@ def _assemble(proposal_id: UUID, published: str) -> dict[str, Any] | None:
         return None
     if history.chain.head != case.proposal.event_sha256:
         raise Invalid("The proposal's row does not match its newest event.")
-    texts = [None if history.is_erased(read) else row.note for read, row in zip(history.events, events, strict=True)]
+    texts = [None if history.is_erased(each) else row.note for each, row in zip(history.events, events, strict=True)]
     return {
         "scheme": receipt.SCHEME,
         **receipt.readable(history, texts),
         "manifest": None if history.erasure else case.revision.terms,
-        "payload": None if history.erasure else receipt.payload_member(case.revision.payload),
+        "payload": None if history.erasure else receipt.payload_member(read(case.id, case.revision.number, "payload")),
         "events": [
             {"record": row.body.decode(), "note": text, "index": leaf, "proof": [*map(notes.encode, tree.proof(leaf))]}
             for row, text, leaf in zip(events, texts, leaves, strict=True)

@@ -14,6 +14,7 @@ from django.db.models import Case, Model, Q, QuerySet, When
 from django.db.models.functions import Length
 from django.db.models.lookups import LessThan
 
+from approvals.lifecycle.content import read
 from approvals.models import Approval, Attempt, AuditEvent, Execution, Proposal, Revision
 from approvals.models.fields import BytesField
 
@@ -85,9 +86,7 @@ def events_of(subjects: Collection[str], *columns: str) -> dict[str, list[Any]]:
 
 def content(revision: Any, name: str) -> bytes:
     value = getattr(revision, name)
-    if value is None:
-        value = Revision.objects.values_list(name, flat=True).get(pk=(revision.proposal_id, revision.number))
-    return value  # type: ignore[no-any-return]
+    return read(revision.proposal_id, revision.number, name) if value is None else value
 
 
 def texts(record: Record) -> Iterator[str]:

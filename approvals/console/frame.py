@@ -10,7 +10,8 @@ from django.contrib.auth.base_user import AbstractBaseUser
 from django.core import signing
 from django.db import transaction
 from django.http import HttpRequest, HttpResponse, HttpResponseBase, HttpResponseRedirect
-from django.shortcuts import render
+from django.template.context import make_context
+from django.template.loader import get_template
 from django.utils.http import urlencode
 
 from approvals.actors import Actor
@@ -62,7 +63,17 @@ def page(view: View, site: admin.AdminSite = admin.site) -> View:
 
 def refused(request: HttpRequest, refusal: Refusal | None, template: str, context: dict[str, Any]) -> HttpResponse:
     """A page with the refusal, if there is one, at its top and as its status."""
-    return render(request, template, {**context, "refusal": refusal}, status=refusal.status if refusal else 200)
+    page = html(request, template, {**context, "refusal": refusal})
+    return HttpResponse(page, status=refusal.status if refusal else 200)
+
+
+def html(request: HttpRequest, template: str, context: dict[str, Any]) -> str:
+    """Django's context refers to itself, so a large email in it would stay in memory until the next full collection."""
+    stack = make_context(context, request)
+    try:
+        return str(cast(Any, get_template(template)).template.render(stack))
+    finally:
+        stack.dicts.clear()
 
 
 def done(url: str, notice: str) -> HttpResponse:

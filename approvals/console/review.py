@@ -10,7 +10,7 @@ from approvals.console import frame, history, listing, offers, showing, standing
 from approvals.errors import Refusal
 from approvals.inspection import diffs, previews
 from approvals.inspection import review as inspection
-from approvals.lifecycle import access, decide
+from approvals.lifecycle import access, content, decide
 from approvals.lifecycle.case import Case
 from approvals.models import Attempt, Attention, Decision, Proposal, Revision, Status
 
@@ -88,8 +88,7 @@ def progress(request: HttpRequest, proposal_id: UUID) -> HttpResponse:
 
 
 def changes(revision: Revision) -> diffs.Diff | None:
-    earlier = Revision.objects.defer("draft").filter(proposal=revision.proposal_id, number=revision.number - 1)
-    before = earlier.first() if revision.number > 1 else None
+    before = content.with_payload(revision.proposal_id, revision.number - 1) if revision.number > 1 else None
     return diffs.between(before, revision) if before else None
 
 

@@ -5,12 +5,10 @@ from uuid import UUID
 from django.http import Http404, HttpRequest, HttpResponse, HttpResponseBase
 from django.utils.http import content_disposition_header
 
-from approvals import keys
 from approvals.audit import receipts
 from approvals.console import frame, review, showing, standing, stream
-from approvals.errors import Refusal
 from approvals.inspection import mail, marks, previews
-from approvals.lifecycle import access, guards
+from approvals.lifecycle import access, content
 from approvals.lifecycle.case import Case
 from approvals.models import Revision
 
@@ -47,29 +45,16 @@ def receipt(request: HttpRequest, proposal_id: UUID) -> HttpResponse:
     return download(receipts.build(proposal_id), f"receipt-{proposal_id}.json")
 
 
-def download(content: bytes | memoryview, filename: str) -> HttpResponse:
+def download(data: bytes | memoryview, filename: str) -> HttpResponse:
     """Never under the content's own media type: a browser must not render what a proposer wrote."""
     headers = {
         "Content-Disposition": content_disposition_header(True, filename),
         "Content-Security-Policy": "default-src 'none'; sandbox",
         "X-Content-Type-Options": "nosniff",
     }
-    return HttpResponse(content, "application/octet-stream", headers=headers)
+    return HttpResponse(data, "application/octet-stream", headers=headers)
 
 
 def _load(request: HttpRequest, proposal_id: UUID, number: int) -> tuple[Case, Revision]:
     case = showing.case(proposal_id, frame.actor(request))
-    if not 1 <= number <= case.revision.number:
-        raise Refusal("unknown-revision", f"The proposal has revisions 1 to {case.revision.number}.")
-    if case.proposal.erased_at:
-        raise Refusal("content-erased", "The content of this proposal has been erased.")
-    if refusal := guards.against_trusting(case):
-        raise refusal
-    revision = Revision.objects.defer("draft").filter(proposal=proposal_id, number=number).first()
-    if (
-        revision is None
-        or keys.sha256(revision.manifest) != revision.digest
-        or keys.sha256(revision.payload) != revision.terms.get("payload_sha256")
-    ):
-        raise guards.tampered()
-    return case, revision
+    return case, content.checked(case, number)

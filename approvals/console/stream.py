@@ -10,9 +10,9 @@ from secrets import token_hex
 from typing import Any
 
 from django.http import HttpRequest, HttpResponse, HttpResponseBase, StreamingHttpResponse
-from django.template.loader import render_to_string
 from django.utils.safestring import SafeString
 
+from approvals.console import frame
 from approvals.errors import Refusal
 from approvals.inspection import marks
 
@@ -45,7 +45,7 @@ class Stream:
 
 def page(request: HttpRequest, refusal: Refusal | None, template: str, context: dict[str, Any]) -> HttpResponseBase:
     stream, status = Stream(), refusal.status if refusal else 200
-    html = render_to_string(template, {**context, "refusal": refusal, "stream": stream}, request)
+    html = frame.html(request, template, {**context, "refusal": refusal, "stream": stream})
     return (
         StreamingHttpResponse(stream.fill(html), status=status) if stream.waiting else HttpResponse(html, status=status)
     )

@@ -1,14 +1,16 @@
 """The review page tells the truth about the stored bytes."""
 
+import gc
 import json
 import re
 import tracemalloc
+import weakref
 from html import unescape
 
 import pytest
 
 from approvals.actors import OPERATOR
-from approvals.console import stream
+from approvals.console import frame, stream
 from approvals.lifecycle import erase, revise
 from approvals.models import Proposal, Revision
 from tests.cast import DAY, HOUR, MINUTE, tampering
@@ -90,6 +92,18 @@ def test_a_refund_reads_as_money(gate, ada, currency, shown):
 
 def test_a_database_action_shows_before_and_after(gate, ada):
     assert "Balance12001500" in ada.read(page(scenes.propose_adjustment(gate)))
+
+
+def test_what_a_page_showed_is_freed_without_waiting_for_the_collector(rf):
+    revision = Revision()
+    alive = weakref.ref(revision)
+    gc.disable()
+    try:
+        frame.html(rf.get("/"), "approvals/review/addresses.html", {"revision": revision})
+        del revision
+        assert alive() is None
+    finally:
+        gc.enable()
 
 
 def test_downloads_are_exact_and_never_rendered(ada, email):
