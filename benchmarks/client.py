@@ -14,19 +14,16 @@ import queue
 import statistics
 import subprocess
 import sys
-import tempfile
 import time
 import uuid
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
 from datetime import timedelta
 from functools import partial
-from pathlib import Path
 
+from benchmarks.stage import installed, timed
 from exactsend.testing.http import FakeHttp
 from exactsend_client import AsyncClient, Client, NewProposal, Proposal
-from tests.backends import Postgres, Redis
 from tests.servers import Installation, Person
 
 ACTIONS = """
@@ -39,12 +36,6 @@ define_action_type("credit", adapter=Webhook("{url}/{{target}}"), reversible=Tru
 DRAFT = {"amount": 1250, "note": "A late delivery. " * 50}
 HOUR = timedelta(hours=1)
 POLL_SECONDS = 2.5  # The longest pause between two polls of a pending proposal.
-
-
-def timed(call: Callable[[], object]) -> float:
-    start = time.perf_counter()
-    call()
-    return time.perf_counter() - start
 
 
 def report(name: str, seconds: Sequence[float]) -> None:
@@ -140,19 +131,6 @@ def console(server: Installation, token: str, waiting: int, calls: int) -> None:
         assert waiters.exitcode == 0, "Not every client learnt its outcome."
 
 
-@contextmanager
-def serving(*, embedded: bool) -> Iterator[Installation]:
-    with ExitStack() as stack:
-        env = {}
-        if not embedded:
-            env["DATABASE_URL"] = stack.enter_context(Postgres()).url
-            env["CELERY_BROKER_URL"] = stack.enter_context(Redis()).url
-        server = Installation(Path(stack.enter_context(tempfile.TemporaryDirectory())), **env)
-        stack.callback(server.kill)
-        server.define(ACTIONS.format(url=stack.enter_context(FakeHttp()).url))
-        yield server.start()
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--waiting", type=int, default=500, help="clients that wait while the console is timed")
@@ -163,8 +141,8 @@ def main() -> None:
 
     print(f"{'Milliseconds':<52}{'median':>10}{'p95':>10}")
     start_up()
-    with serving(embedded=options.embedded) as server:
-        token = server.add_service("benchmark", "credit").token
+    with FakeHttp() as provider, installed(ACTIONS.format(url=provider.url), embedded=options.embedded) as server:
+        token = server.start().add_service("benchmark", "credit").token
         overhead(server, token, options.calls)
         callback_delay(server, fewer)
         console(server, token, options.waiting, fewer)
