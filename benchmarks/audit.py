@@ -1,10 +1,9 @@
 """The audit log at a million events: verify_audit, a receipt, and a round of the sequencer.
 
-    python benchmarks/audit.py                        # SQLite
-    scripts/with-servers python benchmarks/audit.py   # PostgreSQL
+    python -m benchmarks.audit [--events N] [--sqlite]
 
-Each action is proposed, approved and recorded as sent by the lifecycle's own functions, which makes five events. Only
-the call to the provider is left out. DATABASE_URL, if set, must name an empty database.
+It starts its own PostgreSQL on loopback. Each action is proposed, approved and recorded as sent by the lifecycle's own
+functions, which makes five events. Only the call to the provider is left out.
 """
 
 import os
@@ -16,15 +15,15 @@ import tempfile
 import time
 from argparse import ArgumentParser
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from datetime import timedelta
-from pathlib import Path
 from uuid import UUID
 
 import django
 import psutil
 
-ROOT = Path(__file__).resolve().parents[1]
+from tests.backends import Postgres
+
 EVENTS_PER_ACTION, BATCH = 5, 500
 SMALL_LOG, ROUND, ROUNDS, RECEIPTS = 1000, 100, 15, 200
 
@@ -94,7 +93,7 @@ def milliseconds(work: Callable[..., object], *arguments: object) -> float:
 def verify_audit() -> str:
     """Runs the command as an operator would. Its memory is sampled, since a child's own peak includes ours."""
     started, peak, cpu = time.perf_counter(), 0, 0.0
-    process = psutil.Popen([sys.executable, ROOT / "manage.py", "verify_audit"], stderr=subprocess.DEVNULL)
+    process = psutil.Popen([sys.executable, "-m", "exactsend", "verify_audit"], stderr=subprocess.DEVNULL)
     while process.poll() is None:
         with suppress(psutil.NoSuchProcess):
             peak, cpu = max(peak, process.memory_info().rss), sum(process.cpu_times()[:2])
@@ -125,12 +124,17 @@ def measure(events: int) -> None:
 def main() -> None:
     parser = ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--events", type=int, default=1_000_000)
-    events = parser.parse_args().events
-    with tempfile.TemporaryDirectory(prefix="exactsend-audit-") as home:
+    parser.add_argument("--sqlite", action="store_true", help="measure on SQLite")
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory(prefix="exactsend-audit-") as home, ExitStack() as servers:
+        # The shell's settings may be a real installation's.
+        for name in [name for name in os.environ if name.startswith(("EXACTSEND_", "DATABASE_URL", "CELERY_"))]:
+            del os.environ[name]
         os.environ.update(EXACTSEND_HOME=home, DJANGO_SETTINGS_MODULE="exactsend.settings")
-        sys.path.insert(0, str(ROOT))
+        if not options.sqlite:
+            os.environ["DATABASE_URL"] = servers.enter_context(Postgres()).url
         django.setup()
-        measure(events)
+        measure(options.events)
 
 
 if __name__ == "__main__":

@@ -78,7 +78,7 @@ def _proves(proved: receipt.Proved) -> Iterator[str]:
     if manifest := facts["manifest"]:
         yield f"That digest covers the payload in this file, whose SHA-256 is {manifest['payload_sha256']}."
         yield f"It covers the target {manifest['target']}."
-        yield f"It covers the envelope {jsontext.dumps(manifest['envelope']).decode()}."
+        yield f"It covers the envelope {jsontext.dumps(manifest['envelope'], sort_keys=True).decode()}."
     else:
         yield f"Its content was erased at {_time(facts['erased_at'])}."
     yield from map(_vote, facts["votes"])

@@ -45,7 +45,9 @@ class PublicKey:
             if str(key) == f"{match[1]}+{match[2].lower()}+{match[3]}":
                 return key
             raise Invalid("The key's parts do not fit together. A character was probably lost or changed in copying.")
-        raise Invalid("That is not a key. `exactsend public_key` prints one, in the form NAME+ID+BASE64.")
+        raise Invalid(
+            "That is not a key, or a file of keys. `exactsend public_key` prints one, in the form NAME+ID+BASE64."
+        )
 
     @property
     def id(self) -> bytes:
