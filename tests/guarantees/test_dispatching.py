@@ -6,12 +6,12 @@ from contextlib import contextmanager
 from datetime import timedelta
 
 import pytest
-from django.db import connections
+from django.db import connection, connections, transaction
 
 from approvals.lifecycle import decide, dispatch, propose, store
 from approvals.models import Attempt, Decision, Proposal
 from exactsend.actions import Rate
-from tests.cast import MINUTE, race
+from tests.cast import HOUR, MINUTE, race
 from tests.guarantees.provider import Freeze, Provider, background, not_sent, work_on
 from tests.servers import PATIENCE_SECONDS, eventually
 
@@ -159,3 +159,18 @@ def test_several_dispatchers_share_the_work_and_keep_to_one_cap(gate, no_waiting
     eventually(another_round)
     assert sorted(provider.requests) == [case.key for case in cases]
     assert max(in_flight) <= 2
+
+
+@pytest.mark.skipif(connection.vendor != "postgresql", reason="SQLite has one host.")
+def test_a_row_locked_by_a_lost_host_holds_up_no_sweep(gate):
+    def lose_touch():
+        with transaction.atomic():
+            freeze(Proposal.objects.select_for_update().get(id=locked.id))
+
+    gate.define()
+    freeze, locked, other = Freeze(), gate.propose(), gate.propose()
+    with freeze.holding(lose_touch):
+        gate.work(after=HOUR + 1)
+        assert (gate.status(locked), gate.status(other)) == ("pending", "expired")
+    gate.work()
+    assert gate.status(locked) == "expired"
