@@ -26,6 +26,7 @@ from adapters.stripe.refund import KEY_FIELD, SCHEMA, Refund, read_refund, strip
 from adapters.wire import excerpt, is_loopback
 
 API_VERSION = "2026-12-16.endive"
+_ACCOUNT = "Stripe-Account"
 # The first request under this key is still running, or a bank's answer was lost.
 _OPEN_STATUSES = (409, 424)
 
@@ -50,7 +51,7 @@ class StripeRefund(Adapter):
     ) -> None:
         super().__init__(**options)
         check_secret("api_key", api_key)
-        self._api_key = api_key
+        self._api_key, self._verifies_more = api_key, options.get("verify") is not None
         if isinstance(api_key, str):
             self.credentials()
         url = parse_url("base_url", base_url, ("https", "http"))
@@ -61,7 +62,7 @@ class StripeRefund(Adapter):
         self.base_url = url.origin + url.path.rstrip("/").removesuffix("/v1")
         self._headers = {"Stripe-Version": API_VERSION}
         if account is not None:
-            self._headers |= header_fields("account", {"Stripe-Account": account})
+            self._headers |= header_fields("account", {_ACCOUNT: account})
 
     def __repr__(self) -> str:
         return f"<StripeRefund through {self.base_url}>"
@@ -92,6 +93,11 @@ class StripeRefund(Adapter):
             "currency": refund.currency,
         }
         return Rendered(refund.encode(action.key), envelope)
+
+    def points_at(self, action: Action, envelope: Envelope) -> bool:
+        # Not the API version: a release that moves to a newer one must go on sending and watching earlier refunds.
+        account = envelope.get("headers", {}).get(_ACCOUNT)
+        return envelope.get("url") == f"{self.base_url}/v1/refunds" and account == self._headers.get(_ACCOUNT)
 
     @property
     def fetches_credentials(self) -> bool:
@@ -136,7 +142,7 @@ class StripeRefund(Adapter):
             state = None
         verdict = _compare(state, read_refund(send.payload, send.envelope), send.key)
         # A type's own verifier can add a doubt or a no, but never overrule Stripe.
-        return super().verify(send, replayed=replayed) if verdict.verified and self._verify else verdict
+        return super().verify(send, replayed=replayed) if verdict.verified and self._verifies_more else verdict
 
     def amount(self, action: Action) -> tuple[int, str]:
         refund = Refund.of(action)

@@ -290,3 +290,16 @@ class TestVerify:
         stripe.refunds[0]["status"] = "failed"
         believer = adapter_for(stripe, verify=lambda send, replayed: Verdict(True))
         assert not believer.verify(send, replayed=False).verified
+
+
+@pytest.mark.parametrize(
+    ("change", "same"),
+    [({"api_key": "sk_test_new"}, True), ({"account": "acct_2"}, False), ({"base_url": "http://127.0.0.1:9"}, False)],
+)
+def test_the_destination_is_the_host_and_the_account(stripe, send, change, same):
+    assert adapter_for(stripe, **change).points_at(send.action, send.envelope) is same
+
+
+def test_a_newer_api_version_is_no_change_of_destination(stripe, send, monkeypatch):
+    monkeypatch.setattr("adapters.stripe.adapter.API_VERSION", "2031-01-01.later")
+    assert adapter_for(stripe).points_at(send.action, send.envelope)
