@@ -27,6 +27,10 @@ from adapters.wire import excerpt
 _METHODS = ("POST", "PUT", "PATCH", "DELETE")
 _OUR_HEADERS = ("idempotency-key", "webhook-id", "webhook-timestamp", "webhook-signature")
 _SECRET_NAME = re.compile(r"authorization|cookie|api[-_]?key|token|secret|password", re.IGNORECASE)
+_SECRET_PARAMETER = re.compile(
+    rf"(?<![^&])([^&=]*(?:{_SECRET_NAME.pattern})[^&=]*|key|sig|signature)=([^&]+)", re.IGNORECASE
+)
+_URL_SAFE = "/?%:@!$&'()*+,;=[]"
 # Common servers refuse a request line of 8 KB.
 _LONGEST_SEGMENT = 2000
 
@@ -52,7 +56,9 @@ class Webhook(Adapter):
     ) -> None:
         super().__init__(**options)
         parsed = parse_url("url", url, ("https", "http"))
-        self.url = _template(parsed)
+        # The proposer reads the envelope, and with a key from its URL could call the endpoint unapproved.
+        self._query = quote(parsed.query, _URL_SAFE)
+        self.url = _with_query(_template(parsed), _SECRET_PARAMETER.sub(r"\1=[secret]", self._query))
         self.method = str(method).strip().upper()
         if self.method not in _METHODS:
             raise InvalidAdapter("method", f"must be one of {', '.join(_METHODS)}")
@@ -63,7 +69,8 @@ class Webhook(Adapter):
         self.headers = _public_headers(headers or {})
         self._ca_file = trusted_file(ca_file)
         self._signing_secret = _checked_signing_secret(signing_secret)
-        self._password = parsed.password or parsed.user
+        in_query = [value for _, value in _SECRET_PARAMETER.findall(self._query)]
+        self._url_secrets = [parsed.password or parsed.user, *in_query, *map(unquote, in_query)]
         self._fixed_secrets = _basic_authorization(parsed)
         self._fetch_secrets = secret_headers if callable(secret_headers) else None
         if secret_headers is not None and not callable(secret_headers):
@@ -94,7 +101,7 @@ class Webhook(Adapter):
         return self._with_fixed_secrets(self._fetch_secrets()) if self._fetch_secrets else self._fixed_secrets
 
     def secrets(self) -> Sequence[str]:
-        return [secret for secret in (*self._fixed_secrets.values(), self._password, self._signing_secret) if secret]
+        return list(filter(None, [*self._fixed_secrets.values(), *self._url_secrets, self._signing_secret]))
 
     def send(self, send: Send) -> Accepted:
         headers = {**send.envelope["headers"], **send.credentials}
@@ -102,7 +109,7 @@ class Webhook(Adapter):
             headers |= signature_headers(self._signing_secret, send.key, send.payload)
         reply = http.request(
             send.envelope["method"],
-            send.envelope["url"],
+            _with_query(send.envelope["url"], self._query),
             headers=headers,
             body=send.payload,
             deadline=send.deadline,
@@ -138,9 +145,11 @@ def _template(url: Url) -> str:
     pieces = url.path.split("{target}")
     if re.search(r"[{}]", "".join(pieces) + url.query):
         raise InvalidAdapter("url", "the only placeholder is {target}, and it belongs in the path")
-    safe = "/?%:@!$&'()*+,;=[]"
-    path = "{target}".join(quote(piece, safe) for piece in pieces) or "/"
-    return f"{url.origin}{path}?{quote(url.query, safe)}" if url.query else f"{url.origin}{path}"
+    return url.origin + ("{target}".join(quote(piece, _URL_SAFE) for piece in pieces) or "/")
+
+
+def _with_query(url: str, query: str) -> str:
+    return f"{url.partition('?')[0]}?{query}" if query else url
 
 
 def _segment(target: str) -> str:

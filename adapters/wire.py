@@ -3,16 +3,20 @@
 import io
 import ipaddress
 import os
+import re
 import socket
 import ssl
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache, lru_cache
 from typing import Any
+from urllib.parse import quote
 
 from adapters.base import Deadline
 
 _EXCERPT = 200
+# A shorter secret, such as a tenant's number, turns up by chance inside references, which `verify` needs whole.
+_DISTINCTIVE = 5
 
 
 class Wire(io.RawIOBase):
@@ -92,8 +96,15 @@ def ip_literal(host: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address | Non
 def redact(text: str, secrets: Iterable[str]) -> str:
     # A provider may quote the token of "Bearer token" alone.
     pieces = {piece for secret in secrets for piece in (secret, *secret.split()[-1:]) if piece}
-    for piece in sorted(pieces, key=len, reverse=True):
-        text = text.replace(piece, "[secret]")
+    # It may also come back as it stood in a URL, or in JSON.
+    forms = {
+        form for piece in pieces for form in (piece, quote(piece, "", errors="replace"), piece.replace("/", "\\/"))
+    }
+    for form in sorted(forms, key=len, reverse=True):
+        if len(form) >= _DISTINCTIVE:
+            text = text.replace(form, "[secret]")
+        else:
+            text = re.sub(rf"(?<![^\W_]){re.escape(form)}(?![^\W_])", "[secret]", text)
     return text
 
 

@@ -170,6 +170,36 @@ def test_a_new_destination_is_noticed_but_a_rotated_secret_is_not(change, same):
     assert Webhook(**arguments | change).points_at(action, envelope) is same
 
 
+@pytest.mark.parametrize("name", ["token", "API_KEY", "access_token", "key", "sig"])
+def test_a_secret_in_the_query_is_sent_but_never_shown(endpoint, name):
+    def hook(secret, shop="eu"):
+        return Webhook(f"{endpoint.url}/{{target}}?monkey=1&{name}={secret}&shop={shop}")
+
+    adapter, action = hook("hunter%2F2"), make_action("88", {})
+    envelope = adapter.render(action).envelope
+    endpoint.script(Answer(403, b"hunter/2 or hunter%2F2"))
+    with pytest.raises(Refused, match=r"\[secret] or \[secret]"):
+        call(adapter)
+
+    assert envelope["url"] == f"{endpoint.url}/88?monkey=1&{name}=[secret]&shop=eu"
+    assert endpoint.requests[0].path == f"/88?monkey=1&{name}=hunter%2F2&shop=eu"
+    assert "hunter" not in repr(adapter)
+    assert hook("rotated").points_at(action, envelope)
+    assert not hook("rotated", shop="us").points_at(action, envelope)
+
+
+@pytest.mark.parametrize("said", ["a/b+c=d", "a%2Fb%2Bc%3Dd", r"a\/b+c=d", "42"])
+def test_a_secret_is_removed_in_the_forms_in_which_it_comes_back(endpoint, said):
+    endpoint.script(Answer(403, f"bad key '{said}'".encode()))
+    with pytest.raises(Refused, match=r"bad key '\[secret]'"):
+        call(Webhook(endpoint.url, secret_headers={"Authorization": "Bearer a/b+c=d", "X-Tenant": "42"}))
+
+
+def test_a_short_secret_does_not_spoil_a_reference_that_happens_to_hold_it(endpoint):
+    endpoint.script(Answer(200, b'{"id": "cr_9421"}'))
+    assert call(Webhook(endpoint.url, secret_headers={"X-Tenant": "42"})) == Accepted("cr_9421")
+
+
 def test_hooks_are_used():
     def deny(action):
         raise ActionDenied("closed")
