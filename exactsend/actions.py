@@ -63,7 +63,7 @@ __all__ = [
 def propose(
     type: str,  # noqa: A002  The API's name for it.
     target: str,
-    draft: Mapping[str, Any],
+    draft: dict[str, Any],
     *,
     by: "AbstractBaseUser | str",
     within: timedelta | None = None,

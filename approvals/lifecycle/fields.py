@@ -12,12 +12,14 @@ from django.core.exceptions import ValidationError
 from django.core.validators import URLValidator, validate_email
 from django.db.models import Q
 
+from adapters import jsontext
 from approvals.errors import Refusal
 
 MAX_DEPTH = 64
 LONGEST = {"type": 100, "target": 32_000, "reason": 10_000, "context.text": 100_000, "context.url": 2000}
 LONGEST |= {"requested_by": 254, "group": 200, "comment": 10_000, "key": 255, "service": 100}
 
+_CONTAINERS = (dict, list, tuple)
 _SURROGATE = re.compile("[\ud800-\udfff]")
 # Internal hosts often have one-word names, which URLValidator refuses by default.
 _is_link = URLValidator(["http", "https"], regex=re.compile(r"https?://[^\s/?#\\]+([/?#]\S*)?\Z", re.IGNORECASE))
@@ -57,32 +59,35 @@ def _is_broken(value: str) -> bool:
 
 
 def draft(value: object) -> dict[str, Any]:
-    """A copy that holds only what JSON can carry unchanged."""
-    if not isinstance(value, Mapping):
+    """The draft as it will read once stored. What JSON cannot carry unchanged is refused."""
+    if not isinstance(value, dict):
         raise Refusal("invalid-draft", "The draft is required, and must be an object.", path="draft")
-    copy: dict[str, Any] = _json(value, ["draft"])
-    return copy
+    checked: dict[str, Any] = value if _is_as_parsed(value, ["draft"]) else jsontext.loads(jsontext.dumps(value))
+    return checked
 
 
-def _json(value: object, path: list[object]) -> Any:
-    if value is None or isinstance(value, int) or (isinstance(value, Decimal) and value.is_finite()):
-        return value
+def _is_as_parsed(value: object, path: list[object]) -> bool:
+    """False for what only a Python caller can give, such as a float or a tuple."""
     if isinstance(value, str):
         if _is_broken(value):
             raise _not_json(path, "holds half of a surrogate pair")
-        return value
+        return True
+    if value is None or isinstance(value, int) or (isinstance(value, Decimal) and value.is_finite()):
+        return True
     if isinstance(value, float) and math.isfinite(value):
-        return Decimal(repr(value))
-    if not isinstance(value, Mapping | list | tuple):
+        return False
+    if not isinstance(value, _CONTAINERS):
         raise _not_json(path, f"is a {type(value).__name__} that JSON cannot carry")
     if len(path) > MAX_DEPTH:
         raise _not_json(path[:3], f"is nested more than {MAX_DEPTH} deep")
-    if not isinstance(value, Mapping):
-        return [_json(item, [*path, index]) for index, item in enumerate(value)]
-    for name in value:
-        if not isinstance(name, str) or _is_broken(name):
-            raise _not_json([*path, name], "is not a key that JSON can carry")
-    return {name: _json(item, [*path, name]) for name, item in value.items()}
+    as_parsed, is_object = not isinstance(value, tuple), isinstance(value, dict)
+    for name, item in value.items() if isinstance(value, dict) else enumerate(value):
+        path.append(name)
+        if is_object and (not isinstance(name, str) or _is_broken(name)):
+            raise _not_json(path, "is not a key that JSON can carry")
+        as_parsed &= _is_as_parsed(item, path)
+        path.pop()
+    return as_parsed
 
 
 def _not_json(path: list[object], problem: str) -> Refusal:

@@ -14,6 +14,7 @@ from django.db.models import QuerySet, Subquery
 from adapters.base import Action
 from approvals import clock, conf
 from approvals.actors import POLICY, Actor
+from approvals.audit import restore
 from approvals.audit.events import text_sha256
 from approvals.errors import Refusal, outcome_of
 from approvals.lifecycle import access, drafting, fields, govern, hooks, idempotency, quotas, store, votes, window
@@ -38,6 +39,16 @@ class Submission:
 
 
 @dataclass(frozen=True)
+class _State:
+    """What intake needs from the database, read in one statement."""
+
+    types: dict[str, ActionType]
+    last_event: int
+    now: int
+    may_run_directly: bool
+
+
+@dataclass(frozen=True)
 class _Ready:
     case: Case
     drafted: drafting.Drafted
@@ -48,18 +59,18 @@ def take_in(submissions: Sequence[Submission], actor: Actor, *, leasing: bool) -
     """Raises `IntegrityError`, and stores none of them, if one of their keys has been taken meanwhile."""
     types = [outcome_of(_definition_for, submission, actor) for submission in submissions]
     definitions = {each for each in types if isinstance(each, Definition)}
-    rows, last_event, now = _rows_of(definitions)
+    state = _read_state(definitions)
 
     def prepare(pair: tuple[Submission, Definition | Refusal]) -> _Ready | Refusal:
         submission, definition = pair
         if isinstance(definition, Refusal):
             return definition
-        return outcome_of(_prepare, submission, definition, rows[definition.name], actor, now)
+        return outcome_of(_prepare, submission, definition, actor, state)
 
     slow = any(hooks.asks_the_provider(definition.adapter) for definition in definitions)
     prepared = hooks.each(prepare, list(zip(submissions, types, strict=True)), slow=slow)
     ready = [each for each in prepared if isinstance(each, _Ready)]
-    crowded = _admit(ready, actor, last_event, leasing=leasing) if ready else {}
+    crowded = _admit(ready, actor, state, leasing=leasing) if ready else {}
     return [each if isinstance(each, Refusal) else crowded.get(each.case, each.case) for each in prepared]
 
 
@@ -80,19 +91,20 @@ _type = Columns(ActionType)
 def _types() -> QuerySet[Any, Any]:
     last_event = Subquery(AuditEvent.objects.order_by("-id").values("id")[:1])
     rows = ActionType.objects.filter(Among("name", "names")).order_by()
-    return rows.values_list(*_type.paths, last_event, clock.DatabaseTime())
+    return rows.values_list(*_type.paths, last_event, Subquery(restore.end_of_hold()), clock.DatabaseTime())
 
 
-def _rows_of(definitions: set[Definition]) -> tuple[dict[str, ActionType], int, int]:
-    """The types' rows, the id of the newest event, and the time, from one statement."""
-    rows, last_event, sample, asked = {}, 0, None, clock.ask()
+def _read_state(definitions: set[Definition]) -> _State:
+    rows, last_event, held_until, sample, asked = {}, 0, 0, None, clock.ask()
     for values in _types(names=[definition.name for definition in definitions]) if definitions else ():
         if row := _type.take(values):
-            rows[row.name], last_event, sample = row, values[0] or 0, (asked, values[1])
+            rows[row.name], last_event, held_until, sample = row, values[0] or 0, values[1], (asked, values[2])
     if stale := [each for each in definitions if each.name not in rows or rows[each.name].definition != each.mirror]:
         govern.mirror(stale)
         rows = ActionType.objects.in_bulk([definition.name for definition in definitions])
-    return rows, last_event, clock.now(sample)
+        held_until = restore.end_of_hold().first()
+    now = clock.now(sample)
+    return _State(rows, last_event, now, may_run_directly=now >= (held_until or 0))
 
 
 def _new_id() -> UUID:
@@ -101,7 +113,8 @@ def _new_id() -> UUID:
     return UUID(int=milliseconds << 80 | 7 << 76 | (rest * 4096 // 1_000_000) << 64 | 2 << 62 | secrets.randbits(62))
 
 
-def _prepare(submission: Submission, definition: Definition, row: ActionType, actor: Actor, now: int) -> _Ready:
+def _prepare(submission: Submission, definition: Definition, actor: Actor, state: _State) -> _Ready:
+    row, now = state.types[definition.name], state.now
     given, follows, proposal_id = submission.fields, submission.follows, _new_id()
     target, draft = fields.text(given.get("target"), "target", required=True), fields.draft(given.get("draft"))
     bounds = window.parse(given.get("window"), now=now, widest=clock.ms(definition.max_window))
@@ -128,7 +141,7 @@ def _prepare(submission: Submission, definition: Definition, row: ActionType, ac
     action = Action(row.name, target, draft, execution_key(proposal_id), actor.name, requested_by or None, now)
     drafted = drafting.draft_revision(definition, action, bounds, proposal_id=proposal_id, number=1, author=actor)
     case = Case(proposal, drafted.revision, row, now, roles={actor.user_id: frozenset()})
-    return _Ready(case, drafted, follows is None and _matches_direct(case, action))
+    return _Ready(case, drafted, state.may_run_directly and follows is None and _matches_direct(case, action))
 
 
 def _matches_direct(case: Case, action: Action) -> bool:
@@ -142,15 +155,15 @@ def _matches_direct(case: Case, action: Action) -> bool:
         return False
 
 
-def _admit(ready: Sequence[_Ready], actor: Actor, last_event: int, *, leasing: bool) -> dict[Case, Refusal]:
+def _admit(ready: Sequence[_Ready], actor: Actor, state: _State, *, leasing: bool) -> dict[Case, Refusal]:
     """Store all that fit under the proposer's limits, and refuse the rest."""
     with transaction.atomic():
         hopeful = [each.case for each in ready if each.wants_direct]
-        granted = quotas.grant_direct(actor, [case.defined for case in hopeful], now=ready[0].case.now)
+        granted = quotas.grant_direct(actor, [case.defined for case in hopeful], now=state.now)
         for case, is_direct in zip(hopeful, granted, strict=True):
             case.proposal.direct = is_direct
         held = [each.case for each in ready if not each.case.proposal.direct]
-        room = quotas.room_for_pending(actor, len(held), last_event=last_event) if held else 0
+        room = quotas.room_for_pending(actor, len(held), last_event=state.last_event) if held else 0
         full = f"{conf.max_pending():,} of this proposer's proposals are already undecided."
         crowded = {case: Refusal("too-many-pending", full) for case in held[room:]}
         admitted = [_open(each, actor) for each in ready if each.case not in crowded]

@@ -79,7 +79,8 @@ def against(item: Readied, case: Case, halt: Refusal | None) -> Refusal | None:
         return guards.consumed()
     if case.revision.digest != seen.revision.digest:
         return Refusal("stale-digest", "A newer revision was approved while this one was being checked.")
-    return item.refusal or halt
+    # While halted, a denial may be caused by the very send that the database has forgotten.
+    return halt or item.refusal
 
 
 def refuse(case: Case, refusal: Refusal) -> Refusal:

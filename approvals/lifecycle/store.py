@@ -25,7 +25,7 @@ LEASE = 3000
 _PROPOSAL_STATE = (
     *("updated_at", "token_id", "editors", "revision_number", "target", "target_key", "amount", "currency"),
     *("status", "code", "detail", "attention", "standing", "closes_at", "due_at", "leased_until", "tries"),
-    *("check_at", "event_count", "event_sha256", "seal"),
+    *("check_at", "event_count", "event_sha256", "seal", "wanted_roles"),
 )
 _EXECUTION_STATE = (
     *("attempt_count", "open_until", "doubts", "doubted_at", "stopped", "accepted_at", "provider_ref", "result"),

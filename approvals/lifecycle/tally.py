@@ -63,6 +63,20 @@ def open_seats(case: Case, votes: Sequence[Approval], *, as_cast: bool = False) 
     return quorum.open_seats(case.quorum, [vote.roles if as_cast else present_roles(case, vote) for vote in votes])
 
 
+def wanted_roles(case: Case) -> list[str] | None:
+    """The roles whose holder would fill a seat, if need be by moving a voter to another. `None` if any would."""
+    if isinstance(seats := case.quorum, int):
+        return None
+    voters = [present_roles(case, vote) for vote in good(case)]
+    still_open = len(quorum.open_seats(seats, voters))
+    return [role for role in seats if len(quorum.open_seats(seats, [*voters, {role}])) < still_open]
+
+
+def has_seat_for(case: Case, user_id: object) -> bool:
+    wanted = wanted_roles(case)
+    return wanted is None or not voting_roles(case, user_id).isdisjoint(wanted)
+
+
 def has_quorum(case: Case) -> bool:
     return not open_seats(case, good(case))
 

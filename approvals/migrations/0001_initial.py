@@ -100,6 +100,7 @@ class Migration(migrations.Migration):
                 ),
                 ("direct", models.BooleanField(default=False)),
                 ("standing", models.JSONField(default=list)),
+                ("wanted_roles", models.TextField(blank=True)),
                 ("erased_at", models.BigIntegerField(null=True)),
                 ("closes_at", models.BigIntegerField(default=0)),
                 ("due_at", models.BigIntegerField(null=True)),
@@ -633,6 +634,24 @@ class Migration(migrations.Migration):
             model_name="proposal",
             index=models.Index(
                 condition=models.Q(("attention__gt", "")), fields=["created_at"], name="proposal_attention"
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="proposal",
+            index=models.Index(
+                condition=models.Q(("group__gt", ""), ("status", "pending")),
+                fields=["group", "closes_at", "id"],
+                name="proposal_queue_of_group",
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="proposal",
+            index=models.Index(
+                condition=models.Q(
+                    ("erased_at", None), ("status__in", ("failed", "rejected", "canceled", "expired", "executed"))
+                ),
+                fields=["created_at"],
+                name="proposal_erasable",
             ),
         ),
         migrations.AddIndex(

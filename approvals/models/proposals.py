@@ -88,6 +88,8 @@ class Proposal(models.Model):
     direct = models.BooleanField(default=False)
     # Ids of the approving votes that count. A vote that has left never returns.
     standing = models.JSONField(default=list)
+    # For the approvers' queue: each role that would fill a seat, between line ends. Empty if any would.
+    wanted_roles = models.TextField(blank=True)
     erased_at = models.BigIntegerField(null=True)
 
     # When the first of its bounds closes: the order of the approvers' queue and of the workers'.
@@ -139,6 +141,14 @@ class Proposal(models.Model):
                 fields=["type", "created_at", "id"], condition=Q(attention__gt=""), name="proposal_attention_of_type"
             ),
             models.Index(fields=["created_at"], condition=Q(attention__gt=""), name="proposal_attention"),
+            models.Index(
+                fields=["group", "closes_at", "id"],
+                condition=Q(status="pending", group__gt=""),
+                name="proposal_queue_of_group",
+            ),
+            models.Index(
+                fields=["created_at"], condition=Q(status__in=FINISHED, erased_at=None), name="proposal_erasable"
+            ),
             models.Index(fields=["due_at"], condition=Q(due_at__isnull=False), name="proposal_due"),
             models.Index(fields=["check_at"], condition=Q(check_at__isnull=False), name="proposal_check"),
         ]

@@ -46,6 +46,13 @@ def test_numbers_and_nul_reach_the_wire_unchanged(gate):
     assert gate.endpoint.requests[0].json() == draft
 
 
+def test_rules_see_a_python_callers_draft_as_it_will_be_stored(gate):
+    seen = []
+    gate.define(adapter=gate.webhook(validate=lambda action: seen.append(action.draft)))
+    gate.approved(draft={"rates": (0.1, 2)})
+    assert seen == [{"rates": [Decimal("0.1"), 2]}] * 2
+
+
 @pytest.mark.parametrize(
     "moment",
     [
