@@ -4,8 +4,10 @@ A key counts because of its enrolment event, which carries a MAC. A row put into
 """
 
 import secrets
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
+from ipaddress import ip_address
 from typing import TYPE_CHECKING, Annotated, Any
 from urllib.parse import urlsplit
 
@@ -31,6 +33,20 @@ def rp_id() -> str:
     return urlsplit(conf.public_url()).hostname or ""
 
 
+def obstacle() -> str:
+    """Why no browser will use a passkey at this installation's address. Empty if they will."""
+    url = urlsplit(conf.public_url())
+    host = url.hostname or ""
+    with suppress(ValueError):
+        return (
+            f"Passkeys cannot work at {ip_address(host)}, because browsers refuse them at an IP address. "
+            "An administrator must set EXACTSEND_URL to an https host name, or to localhost."
+        )
+    if url.scheme == "https" or host.rpartition(".")[2] == "localhost":
+        return ""
+    return f"Passkeys cannot work at {host} without https. An administrator must change EXACTSEND_URL."
+
+
 def enrol(user: "User", *, credential_id: bytes, public_key: bytes, algorithm: int) -> None:
     """For a passkey that its owner has just registered. `public_key` is DER, and `algorithm` is its COSE number."""
     key = {"credential_id": webauthn.encode(credential_id), "public_key": webauthn.encode(public_key)}
@@ -53,7 +69,7 @@ def enrolled(user_id: object) -> dict[str, dict[str, Any]]:
 def request(decision: str, digests: list[str], actor: Actor) -> dict[str, Any]:
     """What the browser needs in order to ask for one touch that signs this decision on all these digests."""
     if not (credentials := list(enrolled(actor.user_id))):
-        raise _refusal("You have no passkey yet. Add one under Your account, then come back.")
+        raise _refusal(obstacle() or "You have no passkey yet. Add one under Your account, then come back.")
     stamp = f"{clock.now()}.{secrets.token_hex(8)}"
     nonce = f"{stamp}.{keys.mac('vote nonce', f'{actor.scope} {stamp}'.encode())}"
     challenge = webauthn.encode(webauthn.challenge(decision, digests, nonce))
@@ -82,7 +98,8 @@ class Assertion:
     @cached_property
     def signed(self) -> _Signed:
         if not self.text:
-            raise _refusal("This action type takes only votes signed with a passkey, which needs JavaScript.")
+            why = obstacle() or "That needs JavaScript."
+            raise _refusal(f"This action type takes only votes signed with a passkey. {why}")
         try:
             return msgspec.json.decode(self.text, type=_Signed)
         except (ValueError, msgspec.DecodeError):

@@ -24,10 +24,10 @@ class Stream:
         self.slot = SafeString(token_hex(16))
         self.waiting: list[Iterator[str]] = []
 
-    def text(self, text: str) -> SafeString:
-        if len(text) <= PIECE:
-            return marks.html(text)
-        return self._later(f'<span class="part">{marks.html(piece)}</span>' for piece in _text_pieces(text))
+    def text(self, text: str, start: int) -> SafeString:
+        if len(text) - start <= PIECE:
+            return marks.html(text[start:])
+        return self._later(f'<span class="part">{marks.html(piece)}</span>' for piece in _text_pieces(text, start))
 
     def exact(self, payload: bytes) -> SafeString:
         blocks = _blocks(bytes(payload))
@@ -51,8 +51,7 @@ def page(request: HttpRequest, refusal: Refusal | None, template: str, context: 
     )
 
 
-def _text_pieces(text: str) -> Iterator[str]:
-    start = 0
+def _text_pieces(text: str, start: int) -> Iterator[str]:
     while start < len(text):
         end = start + PIECE
         if end < len(text):

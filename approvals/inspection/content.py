@@ -135,6 +135,12 @@ def _misleading_names(email: EmailPreview) -> Iterator[Finding]:
 
 def _html(email: EmailPreview) -> Iterator[Finding]:
     page = email.page
+    if email.unread_from:
+        yield Finding(
+            "html-too-long",
+            f"The HTML part is too long to check. These warnings cover only the first {email.unread_from:,} of its "
+            f"{len(email.html):,} characters, and the rest is shown as source.",
+        )
     wrong = ((named, links.host(link.address)) for link in dict.fromkeys(page.links) if (named := links.misnamed(link)))
     for named, actual in dict.fromkeys(islice(wrong, _MOST_OF_A_KIND)):
         yield Finding("misleading-link", f"A link reads {brief(named)} but leads to {brief(actual)}.")

@@ -8,6 +8,7 @@ from uuid import UUID
 SERIOUS = {
     "invisible-characters": True,
     "look-alike-domain": True,
+    "html-too-long": True,
     "misleading-name": True,
     "misleading-link": True,
     "html-says-more": True,

@@ -18,6 +18,9 @@ from typing import ClassVar
 from adapters.base import Envelope
 from approvals.inspection import domains, markup
 
+MOST_HTML_READ = 1_000_000
+"""In characters. Markup is read tag by tag, so more of it would hold the page up for seconds."""
+
 _HEADERS_END = re.compile(rb"\n\r?\n")
 _ENCODED_WORD = re.compile(r"=\?([\w-]+)\?([bq])\?([^?\s]*)\?=(?:\s+(?==\?))?", re.IGNORECASE)
 _OWN_ROWS = ("from", "to", "cc", "reply-to", "subject", "mime-version", "content-type", "content-transfer-encoding")
@@ -105,8 +108,16 @@ class EmailPreview:
         return [*self.to, *self.cc, *self.bcc]
 
     @cached_property
+    def unread_from(self) -> int | None:
+        """Where the reading of an HTML part that is too long stops: if it can, before a tag."""
+        if len(self.html) <= MOST_HTML_READ:
+            return None
+        tag = self.html.rfind("<", MOST_HTML_READ // 2, MOST_HTML_READ)
+        return MOST_HTML_READ if tag < 0 else tag
+
+    @cached_property
     def page(self) -> markup.Page:
-        return markup.read(self.html)
+        return markup.read(self.html[: self.unread_from])
 
     @cached_property
     def frame(self) -> str:

@@ -7,7 +7,7 @@ from django.template import Context
 from django.utils.html import format_html
 
 from adapters import currencies
-from approvals import clock, health
+from approvals import clock, health, passkeys
 from approvals.audit import status as audit_status
 from approvals.console import frame, queue, showing, standing, zones
 from approvals.console.stream import Stream
@@ -25,6 +25,7 @@ register.filter(standing.is_urgent)
 register.filter(standing.seats_needed)
 register.filter(standing.status_words)
 register.filter(standing.tone)
+register.simple_tag(passkeys.obstacle, name="passkey_obstacle")
 
 _UNITS = (("day", 86_400_000), ("hour", 3_600_000), ("minute", 60_000), ("second", 1000))
 
@@ -77,9 +78,9 @@ def hides_characters(text: str | None) -> bool:
 
 
 @register.simple_tag(takes_context=True)
-def whole(context: Context, text: str) -> str:
-    """Like `marked`, for text of any length."""
-    return _stream(context).text(text)
+def whole(context: Context, text: str, start: int = 0) -> str:
+    """Like `marked`, for text of any length. `start` spares the copy that a slice would make."""
+    return _stream(context).text(text, start)
 
 
 @register.simple_tag(takes_context=True)

@@ -199,15 +199,23 @@ def test_a_long_text_arrives_whole_in_pieces(gate, ada, monkeypatch, filler):
     assert unescape("".join(pieces)) == filler * 2000
 
 
-def test_a_huge_html_part_is_shown_as_its_text(ada, email):
-    html = ada.get(page(email(html="<p>" + "word " * 420_000 + "<b>the end</b>"))).getvalue().decode()
-    assert "word the end" in html
-    assert "<iframe" not in html
+@pytest.mark.parametrize("piece", ["<p>" + "word " * 200, "word "], ids=["tags", "no tags"])
+def test_html_past_the_limit_is_shown_as_source_under_a_warning(ada, email, piece):
+    source = piece * (1_400_000 // len(piece)) + "<b>the\u202e end</b>"
+    html = ada.get(page(email(html=source))).getvalue().decode()
+    preview = html.partition('id="bytes"')[0]
+    assert "The HTML part is too long to check" in preview
+    assert '&lt;b&gt;the<mark class="unseen">U+202E</mark> end&lt;/b&gt;' in preview
+    assert preview.partition("srcdoc=")[2].count("word ") == source.count("word ")
 
 
-def test_a_large_email_needs_less_than_eight_times_its_size(ada, email):
+@pytest.mark.parametrize("bulk", ["attachments", "html"])
+def test_a_large_email_needs_less_than_eight_times_its_size(ada, email, bulk):
     ada.get(page(email(subject="😀")))
-    case = email(subject="😀", attachments=[scenes.attachment(bytes(range(256)) * 16_000)])
+    if bulk == "html":
+        case = email(subject="😀", html=f"<p>{'word ' * 100}</p>\n" * 25_000)
+    else:
+        case = email(subject="😀", attachments=[scenes.attachment(bytes(range(256)) * 16_000)])
     tracemalloc.start()
     try:
         sent = sum(map(len, ada.get(page(case)).streaming_content))
