@@ -1,5 +1,6 @@
 """What every page of the console shares: its guard, its policy, its menu and its way of saying no."""
 
+import logging
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import wraps
@@ -11,11 +12,14 @@ from django.core import signing
 from django.db import transaction
 from django.http import HttpRequest, HttpResponse, HttpResponseBase, HttpResponseRedirect
 from django.template.context import make_context
-from django.template.loader import get_template
+from django.template.loader import get_template, render_to_string
 from django.utils.http import urlencode
 
+from approvals import sql
 from approvals.actors import Actor
 from approvals.errors import Refusal
+
+logger = logging.getLogger(__name__)
 
 View = Callable[..., HttpResponseBase]
 
@@ -25,6 +29,10 @@ POLICY = (
     "base-uri 'none'; frame-ancestors 'none'"
 )
 _NOTICE_SECONDS = 60
+_NO_DATABASE = Refusal(
+    "database-unavailable",
+    "If you pressed a button, that may or may not have been recorded. In a moment, open the page again and look.",
+)
 
 
 @dataclass(frozen=True)
@@ -48,17 +56,28 @@ def actor(request: HttpRequest) -> Actor:
 def page(view: View, site: admin.AdminSite = admin.site) -> View:
     """Make a view part of the console: staff only, uncached, CSRF-checked, and a `Refusal` becomes a page."""
 
+    @site.admin_view
     @wraps(view)
+    def admitted(request: HttpRequest, *args: Any, **kwargs: Any) -> Any:
+        try:
+            return view(request, *args, **kwargs)
+        except Refusal as refusal:
+            return refused(request, refusal, "approvals/refused.html", {"title": refusal.title})
+
+    @wraps(admitted)
     def framed(request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponseBase:
         try:
-            response = view(request, *args, **kwargs)
-        except Refusal as refusal:
-            response = refused(request, refusal, "approvals/refused.html", {"title": refusal.title})
+            response: HttpResponseBase = admitted(request, *args, **kwargs)
+        except sql.DISCONNECTS as error:
+            logger.warning("The database is not answering (%s).", type(error).__name__)
+            # Rendered without the request, whose user and menu would need the database.
+            body = render_to_string("approvals/refused.html", {"title": _NO_DATABASE.title, "refusal": _NO_DATABASE})
+            response = HttpResponse(body, status=_NO_DATABASE.status)
         response.setdefault("Content-Security-Policy", POLICY)
         return response
 
     # Transitions commit by themselves, and some call a provider, which must not happen inside a transaction.
-    return transaction.non_atomic_requests(site.admin_view(framed))
+    return transaction.non_atomic_requests(framed)
 
 
 def refused(request: HttpRequest, refusal: Refusal | None, template: str, context: dict[str, Any]) -> HttpResponse:

@@ -3,7 +3,7 @@
 from functools import partial
 
 import pytest
-from django.db import connection
+from django.db import OperationalError, connection
 from django.test import Client
 from django.test.utils import CaptureQueriesContext
 
@@ -200,3 +200,21 @@ def test_a_type_that_needs_a_passkey_asks_for_one_and_takes_no_vote_without(gate
     assert_refused(ada.decide(case, assertion="{}"), 403, "passkey-required")
     ballot = {"ballot": f"{case.id}:{case.revision.digest}", "decision": "approve"}
     assert_refused(ada.post(CONSOLE + "batch/", ballot), 403, "passkey-required")
+
+
+@pytest.mark.parametrize("lost_at", ["django_session", "approvals_approval"])
+def test_a_lost_database_is_named_and_the_reader_is_told_to_look(gate, ada, lost_at):
+    gate.define()
+    case, is_lost = gate.propose(), False
+
+    def fail_from_then_on(execute, sql, *rest):
+        nonlocal is_lost
+        if is_lost := is_lost or lost_at in sql:
+            raise OperationalError
+        return execute(sql, *rest)
+
+    with connection.execute_wrapper(fail_from_then_on):
+        reply = ada.decide(case)
+    assert_refused(reply, 503, "database-unavailable")
+    assert "may or may not have been recorded" in reply.text
+    assert gate.status(case) == "pending"
