@@ -10,7 +10,7 @@ from approvals.lifecycle.case import Case
 from approvals.models import Approval, Decision, Status
 from approvals.models.proposals import UNSENT
 
-_THINNEST = 1.0
+_THINNEST = 3.0
 _SOON = 15 * 60_000
 _TONES = {
     **dict.fromkeys((Status.PENDING, Status.DISPATCHING, Status.VERIFYING), "info"),

@@ -7,7 +7,7 @@ from allauth.mfa.totp import views as totp
 from allauth.mfa.webauthn import views as webauthn
 from django.apps import apps
 from django.db import transaction
-from django.urls import URLPattern, URLResolver, include, path
+from django.urls import URLPattern, URLResolver, include, path, re_path
 from django.views.decorators.cache import never_cache
 from django.views.generic import RedirectView
 
@@ -44,7 +44,8 @@ _PAGES = {
 urlpatterns: list[URLPattern | URLResolver] = [
     # These two stand in front of the admin's own forms, which know nothing of second factors, limits or the log.
     path("admin/login/", views.SignIn.as_view(), name="account_login"),
-    path("admin/password_change/", RedirectView.as_view(pattern_name="account_change_password")),
+    re_path(r"^admin/password_change/", RedirectView.as_view(pattern_name="account_change_password")),
+    path("admin/auth/", RedirectView.as_view(pattern_name="admin:auth_user_changelist")),
     *(path(f"accounts/{route}", never_cache(view), name=name) for name, (route, view) in _PAGES.items()),
 ]
 if apps.is_installed("allauth.socialaccount"):

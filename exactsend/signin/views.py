@@ -1,9 +1,6 @@
 """The few of allauth's pages that need more than a template."""
 
-from contextlib import suppress
-from ipaddress import ip_address
 from typing import Any
-from urllib.parse import urlsplit
 
 from allauth.account.adapter import get_adapter
 from allauth.account.views import LoginView
@@ -19,7 +16,6 @@ from django.core.exceptions import NON_FIELD_ERRORS
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 
-from approvals import conf
 from exactsend.signin import factors, throttle
 
 
@@ -37,15 +33,13 @@ class SignIn(LoginView):
         return response
 
     def get_context_data(self, **kwargs: Any) -> Any:
-        extra = {"sso_name": settings.EXACTSEND_OIDC_NAME, "passkeys_work": _passkeys_work()}
-        return super().get_context_data(**kwargs) | extra
+        return super().get_context_data(**kwargs) | {"sso_name": settings.EXACTSEND_OIDC_NAME}
 
 
 class Account(IndexView):
     def get_context_data(self, **kwargs: Any) -> Any:
         must_enrol = settings.EXACTSEND_REQUIRE_SECOND_FACTOR and not factors.of(self.request.user).exists()
-        extra = {"must_enrol": must_enrol, "passkeys_work": _passkeys_work()}
-        return super().get_context_data(**kwargs) | extra
+        return super().get_context_data(**kwargs) | {"must_enrol": must_enrol}
 
 
 class RemovePasskey(RemoveWebAuthnView):
@@ -65,11 +59,3 @@ def second_factor(request: HttpRequest) -> HttpResponse:
         return redirect("mfa_index")
     method = get_adapter().get_reauthentication_methods(request.user)[0]
     return redirect_to_login(request.GET.get("next", ""), method["url"])
-
-
-def _passkeys_work() -> bool:
-    """Browsers make passkeys only for a host name, over https or on localhost."""
-    url = urlsplit(conf.public_url())
-    with suppress(ValueError):
-        return not ip_address(url.hostname or "")
-    return url.scheme == "https" or url.hostname == "localhost"

@@ -15,6 +15,7 @@ from approvals.audit.verifier.webauthn import EDDSA, encode
 from approvals.lifecycle import decide
 from approvals.models import AuditEvent, Decision
 from tests.cast import MINUTE, refused, tampering
+from tests.people.steps import sign_in
 
 ORIGIN = "https://approvals.example.test"
 
@@ -147,3 +148,24 @@ def test_a_batch_takes_one_signature_and_one_look_up(gate, key):
         results = decide.decide_many(ballots, Decision.APPROVE, actor=key.actor)
     assert [each.case.status for each in results] == ["approved"] * 10
     assert sum("passkey_enrolled" in str(each["sql"]) for each in queries) == 1
+
+
+@pytest.mark.parametrize(
+    ("url", "said"),
+    [
+        ("http://127.0.0.1:8000", "Passkeys cannot work at 127.0.0.1,"),
+        ("https://[::1]", "Passkeys cannot work at ::1,"),
+        ("http://approvals.test", "Passkeys cannot work at approvals.test without https"),
+        ("http://localhost:8000", ""),
+        (ORIGIN, ""),
+    ],
+)
+def test_every_page_that_needs_a_passkey_says_where_none_can_work(gate, settings, url, said):
+    settings.EXACTSEND_URL = url
+    gate.define(require_passkey=True, max_batch=5)
+    gate.person()
+    case, ada, queue = gate.propose(), sign_in(), "/admin/approvals/proposal/"
+    review, form = f"{queue}{case.id}/change/", {"digest": case.revision.digest, "decision": "approve"}
+    pages = [ada.get(path) for path in ("/accounts/", "/accounts/passkeys/add/", review, f"{queue}batch/")]
+    for page in (*pages, ada.post(review, form), ada.post(f"{queue}challenge/", form)):
+        assert said in page.text if said else "cannot work" not in page.text

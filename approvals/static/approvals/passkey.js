@@ -16,6 +16,7 @@
     if (reply.redirected || reply.status >= 500) throw new Error("Reload the page and try again.");
     const asked = await reply.json();
     if (!reply.ok) throw new Error(asked.detail);
+    if (location.hostname !== asked.rp_id) throw new Error(`Passkeys work only at ${asked.rp_id}. Open the console there.`);
     const { id, response } = await navigator.credentials.get({
       publicKey: {
         challenge: decode(asked.challenge),

@@ -3,5 +3,9 @@ document.getElementById("passkey").hidden = !window.PublicKeyCredential;
 
 document.addEventListener("allauth.error", (event) => {
   event.preventDefault();
-  document.getElementById("passkey-error").hidden = false;
+  const problem = document.getElementById("passkey-error");
+  if (event.detail.exception?.name === "SecurityError") {
+    problem.textContent = `Passkeys cannot work at ${location.hostname}. Open the console at the address in EXACTSEND_URL.`;
+  }
+  problem.hidden = false;
 });
