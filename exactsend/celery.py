@@ -22,6 +22,7 @@ app.set_default()
 
 signals.worker_init.connect(tune_sessions)
 signals.task_prerun.connect(drop_dead_connections)
+signals.task_postrun.connect(drop_dead_connections)
 
 
 @signals.setup_logging.connect

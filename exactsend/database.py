@@ -24,6 +24,8 @@ SERVER_SESSION = {
     "enable_hashjoin": "off",
     "enable_mergejoin": "off",
     "jit": "off",
+    # At a million rows, starting them costs more than a list's query does.
+    "max_parallel_workers_per_gather": "0",
 }
 
 
@@ -31,11 +33,12 @@ def drop_dead_connections(**_: object) -> None:
     """Close idle PostgreSQL connections that the server has hung up on, so that the next query opens a new one.
 
     An idle connection has nothing to read unless it is dead. Asking the socket saves the round trip on every
-    request that CONN_HEALTH_CHECKS would cost.
+    request that CONN_HEALTH_CHECKS would cost. One that approvals.sql has marked as worn out, since it holds the
+    buffer of a large payload, is closed too.
     """
     for wrapper in connections.all(initialized_only=True):
         is_idle = wrapper.vendor == "postgresql" and wrapper.connection and not wrapper.in_atomic_block
-        if is_idle and (wrapper.connection.closed or _readable(wrapper.connection.fileno())):
+        if is_idle and (wrapper.close_at == 0 or wrapper.connection.closed or _readable(wrapper.connection.fileno())):
             wrapper.close()
 
 
