@@ -1,10 +1,13 @@
 """The contract between exactsend and a provider. The docstrings say which method may have an effect."""
 
+import inspect
 import time
 from collections.abc import Callable, Mapping, MutableMapping, Sequence
 from dataclasses import dataclass, field
 from datetime import timedelta
 from typing import Any, Protocol
+
+import rfc8785
 
 Envelope = Mapping[str, Any]
 
@@ -75,6 +78,10 @@ class Rendered:
 
     payload: bytes
     envelope: Envelope
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.payload, bytes) or not isinstance(self.envelope, Mapping):
+            raise TypeError("Rendered takes the payload as bytes, and the envelope as a dict")
 
 
 @dataclass(frozen=True)
@@ -161,9 +168,10 @@ class Adapter:
     watch_for: timedelta | None = None
     """How long the provider can change its mind, and so how long `verify` keeps running."""
 
-    _validate: Validator | None = None
-    _recover: Recoverer | None = None
-    _verify: Verifier | None = None
+    # Not `_validate` and so on, which a subclass may well use for helpers of its own.
+    _given_validate: Validator | None = None
+    _given_recover: Recoverer | None = None
+    _given_verify: Verifier | None = None
 
     def __init__(
         self,
@@ -179,18 +187,18 @@ class Adapter:
             if span is not None:
                 setattr(self, name, positive_span(name, span))
         for name, hook in {"validate": validate, "recover": recover, "verify": verify}.items():
-            if hook is not None and not callable(hook):
-                raise InvalidAdapter(name, "must be a function")
-        self._validate, self._recover, self._verify = validate, recover, verify
+            if hook is not None and not is_plain_function(hook):
+                raise InvalidAdapter(name, "must be a function, and not async")
+        self._given_validate, self._given_recover, self._given_verify = validate, recover, verify
 
     def has(self, hook: str) -> bool:
         """Whether `validate`, `recover` or `verify` does anything here."""
-        return getattr(type(self), hook) is not getattr(Adapter, hook) or getattr(self, f"_{hook}") is not None
+        return getattr(type(self), hook) is not getattr(Adapter, hook) or getattr(self, f"_given_{hook}") is not None
 
     def validate(self, action: Action) -> None:
         """Raise `ActionDenied` if the action must not happen now. May read, never writes."""
-        if self._validate:
-            self._validate(action)
+        if self._given_validate:
+            self._given_validate(action)
 
     def render(self, action: Action) -> Rendered:
         """Build the bytes to approve, without the network. Raises `InvalidDraft`."""
@@ -198,7 +206,8 @@ class Adapter:
 
     def points_at(self, action: Action, envelope: Envelope) -> bool:
         """Whether this adapter, as configured now, still sends where the approved envelope says."""
-        return self.render(action).envelope == envelope
+        # Compared as it is stored, where a tuple has become a list.
+        return rfc8785.dumps(dict(self.render(action).envelope)) == rfc8785.dumps(dict(envelope))
 
     @property
     def fetches_credentials(self) -> bool:
@@ -222,11 +231,11 @@ class Adapter:
 
     def recover(self, send: Send) -> Accepted | Absent | None:
         """Ask the provider what became of an attempt in doubt. Only reads. `None` means "cannot tell"."""
-        return self._recover(send) if self._recover else None
+        return self._given_recover(send) if self._given_recover else None
 
     def verify(self, send: Send, *, replayed: bool) -> Verdict | None:
         """Compare the provider's own state with what was approved. Only reads. `None` means "cannot tell"."""
-        return self._verify(send, replayed=replayed) if self._verify else None
+        return self._given_verify(send, replayed=replayed) if self._given_verify else None
 
     def amount(self, action: Action) -> tuple[int, str] | None:
         """The money at stake, as ISO 4217 minor units and a currency code, unless the type says otherwise."""
@@ -235,6 +244,11 @@ class Adapter:
     def where_to_look(self, key: str, envelope: Envelope) -> str:
         """Tell a person how to find out at the provider whether the action happened."""
         return f"Search the provider's records for the key {key}."
+
+
+def is_plain_function(value: object) -> bool:
+    """An async check would never run, and the coroutine that it returns would pass for a yes."""
+    return callable(value) and not inspect.iscoroutinefunction(value)
 
 
 def positive_span(argument: str, value: object) -> timedelta:

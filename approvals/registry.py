@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Required, TypedDict, Unpack
 from django.core.exceptions import ImproperlyConfigured
 
 from adapters import jsontext
-from adapters.base import Action, Adapter
+from adapters.base import Action, Adapter, is_plain_function
 from approvals.audit.roles import AUDITOR
 from approvals.clock import MILLISECOND, ms
 from approvals.quorum import Quorum
@@ -96,6 +96,9 @@ class Definition:
         for field, (is_right, problem) in _RULES.items():
             if not is_right(getattr(self, field)):
                 raise InvalidActionType(self.name, field, problem)
+        for field, (is_right, problem) in _ADAPTER_RULES.items():
+            if not is_right(getattr(self.adapter, field)):
+                raise InvalidActionType(self.name, f"adapter.{field}", problem)
         if self.max_window < self.ttl:
             raise InvalidActionType(self.name, "max_window", "must not be shorter than ttl")
         if not callable(self.quorum) and (fault := self.fault_in_quorum(self.quorum)):
@@ -181,12 +184,20 @@ def _roles(value: object) -> bool:
 def _direct(value: object) -> bool:
     if not isinstance(value, Direct):
         return value is None
-    return callable(value.when) and (value.limit is None or _count(value.limit)) and _span(value.per)
+    return is_plain_function(value.when) and (value.limit is None or _count(value.limit)) and _span(value.per)
 
 
 _Rule = tuple[Callable[[Any], bool], str]
 _FLAG: _Rule = (lambda value: isinstance(value, bool), "must be True or False")
 _SPAN: _Rule = (_span, "must be a timedelta between a millisecond and a century")
+_OPTIONAL_SPAN: _Rule = (lambda value: value is None or _span(value), _SPAN[1])
+_METHOD: _Rule = (is_plain_function, "is a method of Adapter, so it cannot be async or name anything else")
+# A subclass sets these itself, perhaps without calling `Adapter.__init__`.
+_ADAPTER_RULES: dict[str, _Rule] = {
+    "timeout": _SPAN,
+    **dict.fromkeys(("dedupes_for", "absent_after", "watch_for"), _OPTIONAL_SPAN),
+    **{name: _METHOD for name, member in vars(Adapter).items() if callable(member) and not name.startswith("_")},
+}
 _RULES: dict[str, _Rule] = {
     "adapter": (lambda value: isinstance(value, Adapter), "must be an instance of Adapter"),
     "reversible": _FLAG,
@@ -196,8 +207,8 @@ _RULES: dict[str, _Rule] = {
     "description": (lambda value: isinstance(value, str), "must be text"),
     "max_batch": (_count, "must be a positive whole number"),
     "amount": (lambda value: value is None or callable(value), "must be a function"),
-    "expire_after": (lambda value: value is None or _span(value), _SPAN[1]),
-    "direct": (_direct, "must be Direct(when=a function, limit=a positive number or None, per=a timedelta)"),
+    "expire_after": _OPTIONAL_SPAN,
+    "direct": (_direct, "must be Direct(when=a plain function, limit=a positive number or None, per=a timedelta)"),
     "draft_schema": (lambda value: value is None or isinstance(value, Mapping), "must be a JSON Schema object"),
     "editor_may_approve": _FLAG,
     "require_requester": _FLAG,

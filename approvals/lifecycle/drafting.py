@@ -3,16 +3,17 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, TypeVar
 from uuid import UUID
 
 import rfc8785
 
 from adapters import jsontext
-from adapters.base import Action, ActionDenied, InvalidDraft
+from adapters.base import Action, ActionDenied, Adapter, InvalidDraft, Rendered
 from approvals import keys
 from approvals.actors import Actor
-from approvals.errors import Refusal
+from approvals.errors import Refusal, outcome_of
 from approvals.lifecycle import fields, hooks
 from approvals.lifecycle.case import SCHEME, Case
 from approvals.models import Revision
@@ -40,7 +41,7 @@ def draft_revision(
     if len(draft) > MAX_DRAFT_BYTES:
         raise Refusal("too-large", f"The draft is over {MAX_DRAFT_BYTES:,} bytes.", path="draft")
     _check_schema(definition, action)
-    rendered = _apply(definition, "adapter", definition.adapter.render, action)
+    rendered = _apply(definition, "adapter", partial(_render, definition.adapter), action)
     hooks.validate(definition.adapter, action)
     manifest: dict[str, Any] = {
         "scheme": SCHEME,
@@ -121,6 +122,21 @@ def _amount_of(definition: Definition, action: Action) -> tuple[int, str] | None
             return units, currency.upper()
     message = "The amount must be a whole number of minor units, such as cents, with a three-letter currency."
     raise Refusal("invalid-draft", message, path="draft.amount" if "amount" in action.draft else "draft")
+
+
+def _render(adapter: Adapter, action: Action) -> Rendered:
+    try:
+        rendered: object = adapter.render(action)
+    except (InvalidDraft, ActionDenied):
+        raise
+    except Exception:
+        # It may have tripped over something that `validate` denies in clearer words.
+        if (refusal := outcome_of(hooks.validate, adapter, action)) and refusal.code == "action-denied":
+            raise ActionDenied(refusal.message) from None
+        raise
+    if not isinstance(rendered, Rendered):
+        raise TypeError(f"render() must return Rendered, not {type(rendered).__name__}")
+    return rendered
 
 
 def _apply(definition: Definition, name: str, rule: Callable[[Action], T], action: Action) -> T:
