@@ -8,6 +8,7 @@ from django.utils.html import format_html
 
 from adapters import currencies
 from approvals import clock, health, passkeys
+from approvals.audit import restore
 from approvals.audit import status as audit_status
 from approvals.console import frame, queue, showing, standing, zones
 from approvals.console.stream import Stream
@@ -102,6 +103,6 @@ def console_frame(context: Context) -> dict[str, Any]:
         "follows_browser": request.method == "GET" and zones.CHOSEN not in request.COOKIES,
         "tabs": queue.tabs(request),
         "menu": [entry for entry in frame.menu if entry.when(request)],
-        "banners": filter(None, [audit_status.current().alarm, health.stalled()]),
+        "banners": filter(None, [audit_status.current().alarm, restore.caution(), health.stalled()]),
         "notice": frame.notice(request),
     }
