@@ -121,7 +121,7 @@ def _run(sql: str, params: Sequence[Any]) -> list[Any]:
 
 
 def waiting(viewer: Viewer) -> Listing:
-    """What this person could approve and has not, the most urgent first."""
+    """What has a seat for this person, who could approve and has not, the most urgent first."""
     me = viewer.actor
     my_vote_counts = Approval.objects.alias(counted=_hex(OuterRef("standing"))).filter(
         proposal=OuterRef("id"), user=me.user_id, counted__contains=_hex("id")
@@ -130,7 +130,9 @@ def waiting(viewer: Viewer) -> Listing:
     mine = Q(user=me.user_id) | Q(requester=me.user_id) | Q(type__in=strict, editors__icontains=f'"{me.user_id}"')
     if me.email:
         mine |= Q(requested_by__iexact=me.email)
-    condition = Q(~Exists(my_vote_counts), ~mine, status=Status.PENDING.value, closes_at__gte=viewer.now)
+    seats = [Q(wanted_roles__contains=f"\n{role}\n") for role in sorted(viewer.roles)]
+    fits = Q(Q(wanted_roles=""), *seats, _connector=Q.OR)
+    condition = Q(~Exists(my_vote_counts), ~mine, fits, status=Status.PENDING.value, closes_at__gte=viewer.now)
     return Listing(condition, [row.name for row in viewer.decides], key="closes_at", descending=False)
 
 

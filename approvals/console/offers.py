@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from approvals.actors import Actor
 from approvals.audit.roles import AUDITOR
 from approvals.errors import Refusal
-from approvals.lifecycle import access, cancel, decide, guards, resolve, revise, verify
+from approvals.lifecycle import access, cancel, decide, guards, resolve, revise, tally, verify
 from approvals.lifecycle.case import Case
 from approvals.models import Decision, Status
 from approvals.models.proposals import UNSENT
@@ -16,6 +16,7 @@ class Offers:
     voted: bool
     why_not: Refusal | None
     approve: bool
+    has_seat: bool
     reject: bool
     request_changes: bool
     edit: bool
@@ -37,6 +38,7 @@ def of(case: Case, actor: Actor, *, trusted: bool) -> Offers:
         voted=voted,
         why_not=why_not,
         approve=trusted and not (voted or why_not),
+        has_seat=case.status != Status.PENDING or not case.intact or tally.has_seat_for(case, actor.user_id),
         reject=may_go_out and not decide.against_voting(case, Decision.REJECT, actor),
         request_changes=not decide.against_voting(case, Decision.REQUEST_CHANGES, actor),
         edit=trusted and not against_editing(case, actor),

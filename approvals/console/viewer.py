@@ -16,6 +16,7 @@ from approvals.models import ActionType
 class Viewer:
     actor: Actor
     now: int
+    roles: frozenset[str]
     audits: bool
     decides: list[ActionType]
     reads: list[ActionType]
@@ -29,6 +30,6 @@ def of(request: HttpRequest) -> Viewer:
         covered = [row for row in types if policy.in_force(row).approver_roles & roles]
         audits = AUDITOR in roles
         decides, reads = ([], types) if audits else (covered, covered)
-        viewer = Viewer(actor, clock.now(), audits, decides, reads, reads_all=len(reads) == len(types))
+        viewer = Viewer(actor, clock.now(), roles, audits, decides, reads, reads_all=len(reads) == len(types))
         vars(request)["console_viewer"] = viewer
     return viewer

@@ -7,7 +7,7 @@ from django.contrib.auth import get_user_model
 from django.template.loader import render_to_string
 
 from approvals.actors import Actor
-from approvals.lifecycle import access, decide
+from approvals.lifecycle import access, decide, tally
 from approvals.lifecycle.case import Case
 from approvals.models import Status
 from approvals.models.notices import WANTS_A_VOTE, Notice
@@ -33,7 +33,9 @@ class Person:
         approves = bool(access.approving_roles(case, self.actor))
         if topic not in WANTS_A_VOTE:
             return approves or access.is_own(case, self.actor)
-        return approves and not access.against_approving(case, self.actor) and not decide.has_voted(case, self.actor)
+        if not approves or access.against_approving(case, self.actor) or decide.has_voted(case, self.actor):
+            return False
+        return tally.has_seat_for(case, self.actor.user_id)
 
     def tell(self, message: Message) -> None:
         body = render_to_string("approvals/notifications/notice.txt", {"message": message})

@@ -44,6 +44,26 @@ def test_what_i_cannot_approve_is_not_waiting_for_me(gate, ada, sign_in):
     assert sorted(ada.listed(CONSOLE + "mine/")) == ["by-me", "for-me"]
 
 
+def test_a_request_waits_only_for_those_who_would_fill_a_seat(gate, sign_in):
+    roles = {"bo": ["finance"], "cy": ["director"], "di": ["finance", "director"], "ed": ["vice director"]}
+    people = {name: sign_in(name, roles=held) for name, held in roles.items()}
+    gate.define(approver_roles=["finance", "director", "vice director"], quorum={"finance": 1, "director": 1})
+
+    def waiting():
+        return [name for name, person in people.items() if person.listed(CONSOLE)]
+
+    case = gate.propose()
+    assert waiting() == ["bo", "cy", "di"]
+    gate.vote(case, "ada")
+    assert waiting() == ["cy", "di"]
+    assert "No open seat fits your roles" in people["bo"].read(page(case))
+    assert "No open seat" not in people["cy"].read(page(case))
+    gate.work(11 * MINUTE)
+    # Whichever seat di takes, di can move to the other.
+    gate.vote(case, "di")
+    assert waiting() == ["bo", "cy"]
+
+
 def test_a_request_returns_when_my_vote_lapses_under_a_tighter_policy(gate, ada):
     gate.define(quorum=2)
     gate.approved()
@@ -127,7 +147,7 @@ def statements(person, url):
     return seen
 
 
-@pytest.mark.parametrize(("url", "most"), [("", 15), ("all/", 15), ("all/?q=42", 16), ("batch/", 21)])
+@pytest.mark.parametrize(("url", "most"), [("", 16), ("all/", 16), ("all/?q=42", 17), ("batch/", 21)])
 def test_a_list_takes_a_fixed_number_of_statements(gate, ada, url, most):
     gate.define(quorum=2, max_batch=50)
     gate.vote(gate.propose(), "bo")

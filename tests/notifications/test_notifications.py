@@ -53,6 +53,15 @@ def test_a_request_is_told_with_a_link_and_no_payload(gate, hook, smtp, slack):
         assert not re.search("SECRET|PRIVATE", text)
 
 
+def test_nobody_is_asked_for_a_vote_that_would_fill_no_seat(gate, smtp):
+    gate.person("ada", roles=["finance"])
+    gate.person("bo", roles=["director"])
+    gate.define(quorum={"director": 1})
+    gate.propose()
+    tick(gate)
+    assert [message.parsed["To"] for message in smtp.messages] == ["bo@example.test"]
+
+
 def test_no_link_decides_anything(gate, hook, smtp, slack):
     cases = [gate.propose(target=str(number)) for number in range(11)]
     tick(gate)
