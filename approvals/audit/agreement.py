@@ -95,6 +95,7 @@ def _execution(record: Record, history: History) -> Iterator[str]:
             "direct": history.direct,
             "started_at": began.at,
             "attempt_count": len(history.starts),
+            "accepted_at": history.reference.at if history.reference else None,
             "verified": history.verified,
             "resolved_by": _name(history.resolution) if history.resolution else "",
         }

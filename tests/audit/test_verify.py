@@ -125,6 +125,7 @@ DAMAGE = [
     (lambda: Approval.objects.update(consumed_at=None, execution_key=None), "`consumed_at`"),
     (lambda: delete(Execution), "execution was deleted"),
     (lambda: Execution.objects.update(verified=True), "`verified`"),
+    (lambda: Execution.objects.update(accepted_at=1), "`accepted_at`"),
     (lambda: Execution.objects.update(provider_ref="x"), "provider's reference"),
     (lambda: Execution.objects.update(doubts=1), "bad seal"),
     (lambda: delete(Attempt), "0 attempts"),
