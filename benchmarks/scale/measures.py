@@ -1,5 +1,6 @@
 """What is timed. Each measure does its work once on a site, and returns the seconds that it took."""
 
+import random
 import time
 from collections.abc import Callable
 from itertools import islice
@@ -11,6 +12,7 @@ from benchmarks.stage import Provider, button, fetch, timed
 
 Measure = Callable[[Site], float]
 
+_chance = random.Random(1)
 _NOW = time.time_ns() // 1_000_000
 _LONG_AGO = _NOW - 200 * DAY
 _CONSOLE = "/admin/approvals/proposal/"
@@ -24,7 +26,7 @@ _API_LISTS = {
     "a rare type and a status that it lacks": "type=rare&status=failed",
     "a group": "group=weekly",
     "a group and a status": "group=weekly&status=rejected",
-    "a huge group and a common type that it lacks": "group=weekly&type=email",
+    "a huge group and a type that it lacks": "group=weekly&type=email",
     "a key": "key=key-1234",
     "dates": f"created_after={_LONG_AGO - 100 * DAY}&created_before={_LONG_AGO}",
     "a late page": f"cursor={_LONG_AGO}-{'0' * 32}",
@@ -68,7 +70,8 @@ def click_to_wire(site: Site, provider: Provider) -> float:
 
 
 def opening_to_wire(site: Site, provider: Provider) -> float:
-    opens = time.time_ns() // 1_000_000 + 700
+    # Anywhere between two sweeps, which are a second apart.
+    opens = time.time_ns() // 1_000_000 + _chance.randrange(300, 1300)
     proposal = propose(site, type="urgent", window={"not_before": opens, "not_after": opens + DAY})
     button(site.ada, proposal)()
     return provider.arrival(proposal["target"]) - opens / 1000

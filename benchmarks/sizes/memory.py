@@ -61,6 +61,7 @@ def report(site: Site, database: str) -> None:
         for name, path in {"Read": "", "Payload": "revisions/1/payload/", "Receipt": "receipt/"}.items():
             with step(name):
                 fetch(agent, f"proposals/{proposal['id']}/{path}")
+        print(f"  The message, once encoded, has {proposal['revision']['payload_size'] / MB:.0f} MB.")
 
 
 def _memory(pid: int, field: str) -> int:
