@@ -99,6 +99,8 @@ def unusual_shop(shop):
     settings = """
 AUTH_USER_MODEL, USE_TZ, TIME_ZONE = "support.Member", False, "Asia/Kolkata"
 DATABASES["default"]["ATOMIC_REQUESTS"] = True
+LANGUAGE_CODE, USE_THOUSAND_SEPARATOR = "de", True
+MIDDLEWARE += ["django.contrib.auth.middleware.LoginRequiredMiddleware"]
 CELERY_RESULT_BACKEND = "cache+memory://"
 REST_FRAMEWORK = {"DEFAULT_PERMISSION_CLASSES": ["rest_framework.permissions.IsAdminUser"], "PAGE_SIZE": 1}
 """

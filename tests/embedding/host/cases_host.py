@@ -113,10 +113,11 @@ class PageTests(TestCase):
 
     def test_deleting_somebody_whom_the_evidence_names_is_explained(self):
         apologise("kim@client.test", by=(sam := testing.approver("sam@shop.test", "ops")))
-        self.assertContains(self.client.get(f"/back/office/support/member/{sam.pk}/delete/"), "Cannot delete")
+        assert self.client.get(f"/back/office/support/member/{sam.pk}/delete/").context["protected"]
 
     def test_the_api_ignores_the_projects_rest_framework_settings(self):
         token = command("add_service", "agent", "--type", "group.add").split()[-1]
+        self.client.logout()
         with testing.pinned_clock() as clock:
             window = {"not_before": clock.now(), "not_after": clock.now() + 1000}
             reply = self.client.post(
