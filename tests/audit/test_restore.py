@@ -8,6 +8,7 @@ from approvals.audit import log, outside, receipts, restore, status, tasks
 from approvals.lifecycle import advance, resolve
 from approvals.models import Status
 from approvals.models.log import LogHead, LogRun, LogTile
+from exactsend.actions import Direct
 from tests.audit.helpers import (
     back_up,
     copy_sqlite,
@@ -80,6 +81,28 @@ def test_a_restored_database_sends_nothing_twice(gate, backup):
     put_back(backup)
     assert status.current().halted
     run("acknowledge_restore")
+    assert "verifies" in run("verify_audit")
+
+
+@pytest.mark.parametrize("end_the_hold", [lambda clock: clock.advance(DAY), lambda clock: run("resume_direct_runs")])
+def test_a_direct_run_replayed_after_a_restore_waits_for_a_person(gate, backup, client, clock, end_the_hold):
+    gate.define("direct", direct=Direct(when=lambda action: True, limit=None))
+    gate.agent("direct"), gate.person()
+    log.advance()
+    back_up(backup)
+    assert gate.propose("direct", key="refund-7").status == "executed"
+    log.advance()
+
+    put_back(backup)
+    run("acknowledge_restore")
+    replay = gate.propose("direct", key="refund-7")
+    gate.work(after=MINUTE)
+    assert (gate.status(replay), len(gate.endpoint.requests)) == ("pending", 1)
+    client.force_login(gate.person())
+    assert "may repeat one that was already sent" in client.get("/admin/", follow=True).text
+
+    end_the_hold(clock)
+    assert (gate.propose("direct", key="refund-8").status, restore.caution()) == ("executed", "")
     assert "verifies" in run("verify_audit")
 
 
