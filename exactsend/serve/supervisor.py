@@ -31,7 +31,7 @@ class Supervisor:
     def run(self) -> None:
         """Run every job until a stop signal comes."""
         for number in STOP_SIGNALS:
-            if signal.getsignal(number) != signal.SIG_IGN:  # Under nohup, a hang-up stays ignored.
+            if (number, signal.getsignal(number)) != (signal.SIGHUP, signal.SIG_IGN):  # As nohup leaves it.
                 signal.signal(number, lambda *_: setattr(self, "stopping", True))
         for name in self.jobs:
             self._start(name)
