@@ -102,7 +102,7 @@ def _read_state(definitions: set[Definition]) -> _State:
     if stale := [each for each in definitions if each.name not in rows or rows[each.name].definition != each.mirror]:
         govern.mirror(stale)
         rows = ActionType.objects.in_bulk([definition.name for definition in definitions])
-        held_until = restore.end_of_hold().first()
+        held_until = restore.end_of_hold().first() or 0
     now = clock.now(sample)
     return _State(rows, last_event, now, may_run_directly=now >= (held_until or 0))
 
