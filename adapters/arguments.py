@@ -28,6 +28,13 @@ class Options(TypedDict, total=False):
     verify: Verifier | None
 
 
+def known(options: Options) -> Options:
+    """Python's own error for a misspelt argument would blame `Adapter`, at the end of a traceback."""
+    for name in options.keys() - Options.__optional_keys__:
+        raise InvalidAdapter(name, "is not an argument of this adapter")
+    return options
+
+
 @dataclass(frozen=True)
 class Url:
     """A configured URL, with its secrets set apart and its host in ASCII."""

@@ -9,7 +9,7 @@ from typing import Unpack
 from urllib.parse import quote, unquote
 
 from adapters import http, jsontext
-from adapters.arguments import Options, Url, header_fields, parse_url, trusted_file
+from adapters.arguments import Options, Url, header_fields, known, parse_url, trusted_file
 from adapters.base import (
     Accepted,
     Action,
@@ -54,7 +54,7 @@ class Webhook(Adapter):
         ca_file: str | os.PathLike[str] | None = None,
         **options: Unpack[Options],
     ) -> None:
-        super().__init__(**options)
+        super().__init__(**known(options))
         parsed = parse_url("url", url, ("https", "http"))
         # The proposer reads the envelope, and with a key from its URL could call the endpoint unapproved.
         self._query = quote(parsed.query, _URL_SAFE)

@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from email.utils import format_datetime
 from typing import Unpack
 
-from adapters.arguments import Options, Secret, Url, check_secret, parse_url, reveal, trusted_file
+from adapters.arguments import Options, Secret, Url, check_secret, known, parse_url, reveal, trusted_file
 from adapters.base import Accepted, Action, Adapter, Envelope, InvalidAdapter, InvalidDraft, Rendered, Send
 from adapters.email import addresses, headers, mime, schema, smtp
 from adapters.email.addresses import Mailbox
@@ -35,7 +35,7 @@ class Email(Adapter):
         ca_file: str | os.PathLike[str] | None = None,
         **options: Unpack[Options],
     ) -> None:
-        super().__init__(**options)
+        super().__init__(**known(options))
         server = parse_url("url", url, _PORTS)
         if server.path.strip("/") or server.query:
             raise InvalidAdapter("url", "takes no path or query; percent-encode any / or ? in a password")

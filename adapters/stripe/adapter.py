@@ -6,7 +6,7 @@ from datetime import timedelta
 from typing import Unpack
 
 from adapters import http
-from adapters.arguments import Options, Secret, check_secret, header_fields, parse_url, reveal
+from adapters.arguments import Options, Secret, check_secret, header_fields, known, parse_url, reveal
 from adapters.base import (
     Absent,
     Accepted,
@@ -49,7 +49,7 @@ class StripeRefund(Adapter):
         account: str | None = None,
         **options: Unpack[Options],
     ) -> None:
-        super().__init__(**options)
+        super().__init__(**known(options))
         check_secret("api_key", api_key)
         self._api_key, self._verifies_more = api_key, options.get("verify") is not None
         if isinstance(api_key, str):

@@ -245,6 +245,7 @@ def test_hooks_are_used():
         ("timeout", timedelta(0)),
         ("ca_file", "/no/such/file"),
         ("verify", False),
+        ("timeot", timedelta(seconds=1)),
     ],
 )
 def test_a_bad_argument_is_named_without_its_secret(argument, value):
