@@ -11,7 +11,6 @@ from approvals.inspection.findings import brief
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Line_Break=SA}"
 _WORD = regex.compile(rf"[{_UNSPACED}]|[\w--[_\p{{Default_Ignorable_Code_Point}}{_UNSPACED}]]+", regex.V1)
 _BLOCK = re.compile(r".{1,200000}+\S*+", re.DOTALL)
-_ENOUGH_WORDS = 4
 _EXCERPT = 160
 
 
@@ -21,16 +20,12 @@ def words(text: str) -> list[str]:
 
 
 def surplus(text: str, others: Iterable[str]) -> str:
-    """A passage of `text`, if it has a figure or several words that none of the others has."""
+    """A passage of `text`, if it has a word or a figure that none of the others has. One "not" turns a sentence."""
     said = _chunks(" ".join(others))
     unmatched = [chunk for chunk in _chunks(text) if chunk not in said]
     known = set(words(" ".join(said))) if unmatched else set()
-    extra: dict[str, str] = {}
-    for chunk in unmatched:
-        extra |= {word: chunk for word in words(chunk) if word not in known and word not in extra}
-        if len(extra) >= _ENOUGH_WORDS or any(character.isdigit() for word in extra for character in word):
-            return passage(text, _place(text, next(iter(extra.values()))))
-    return ""
+    extra = next((chunk for chunk in unmatched if not known.issuperset(words(chunk))), None)
+    return passage(text, _place(text, extra)) if extra else ""
 
 
 def passage(text: str, start: int) -> str:

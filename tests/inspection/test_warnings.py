@@ -156,7 +156,8 @@ def test_what_only_the_html_says_is_quoted_and_shown(more):
     assert secret in preview.frame
 
 
-def test_one_other_figure_in_the_html_is_enough():
+def test_one_other_word_or_figure_in_the_html_is_enough():
+    assert "not refund" in warned(email(body="We will refund you.", html="We will not refund you."))["html-says-more"]
     assert "5,000" in warned(email(body="We owe you 50 euros.", html="We owe you 5,000 euros."))["html-says-more"]
     assert "口座" in warned(email(body="こんにちは", html="こんにちは。新しい口座へ送金"))["html-says-more"]
 
