@@ -25,6 +25,10 @@ _RUN_AXE = """async () => {
     return violations.flatMap(({id, nodes}) => nodes.map(node => `${id}: ${node.html} ${node.failureSummary}`));
 }"""
 
+on_one_database = pytest.mark.skipif(
+    "config.getoption('--database-only')", reason="How a page looks does not depend on the database."
+)
+
 
 class Tab:
     """A Playwright page that remembers what it should not have done."""
@@ -66,9 +70,17 @@ class Tab:
         assert overflow <= 0, f"{self.page.url} scrolls sideways by {overflow} px"
         assert self.faults == [], self.page.url
         if self.javascript:
-            self.page.evaluate(AXE.read_text())
+            if not self.page.evaluate("'axe' in window"):
+                self.page.evaluate(AXE.read_text())
             findings = self.page.evaluate(_RUN_AXE)
             assert findings == [], "\n".join([self.page.url, *findings])
+
+    def check_each(self, looks):
+        """`check` at each width and colour scheme. Only the stylesheets differ, so the page is loaded once."""
+        for width, scheme in looks:
+            self.page.set_viewport_size({"width": width, "height": 844})
+            self.page.emulate_media(color_scheme=scheme)
+            self.check()
 
 
 @pytest.fixture(scope="module")

@@ -2,22 +2,23 @@
 
 import pytest
 
-from tests.browser import DESKTOP, PHONE
+from tests.browser import DESKTOP, PHONE, on_one_database
 from tests.console import scenes
 from tests.console.scenes import CONSOLE, page
 
 
+@on_one_database
 @pytest.mark.parametrize(
-    ("width", "scheme", "javascript"),
-    [(PHONE, "dark", True), (DESKTOP, "light", True), (PHONE, "light", False), (DESKTOP, "dark", False)],
+    ("javascript", "looks"),
+    [(True, [(PHONE, "dark"), (DESKTOP, "light")]), (False, [(PHONE, "light"), (DESKTOP, "dark")])],
 )
-def test_every_page_fits_keeps_to_the_policy_and_is_accessible(gate, browse, width, scheme, javascript):
-    tab = browse(gate.person(), width=width, scheme=scheme, javascript=javascript)
+def test_every_page_fits_keeps_to_the_policy_and_is_accessible(gate, browse, javascript, looks):
+    tab = browse(gate.person(), javascript=javascript)
     tab.goto(CONSOLE)
-    tab.check()
+    tab.check_each(looks)
     for url in scenes.every_page(scenes.a_day(gate)).values():
         assert "default-src 'none'" in tab.goto(url).headers["content-security-policy"]
-        tab.check()
+        tab.check_each(looks)
 
 
 @pytest.mark.parametrize("javascript", [True, False])

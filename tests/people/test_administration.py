@@ -220,3 +220,10 @@ class TestServices:
         client = Client(enforce_csrf_checks=True)
         client.force_login(gate.person("root", is_superuser=True))
         assert client.post(SERVICES, {"name": "agent", "types": ["hook"]}).status_code == 403
+
+
+@pytest.mark.parametrize(
+    ("stock", "ours"), [("/admin/auth/", "/admin/auth/user/"), ("/admin/password_change/done/", "/accounts/password/")]
+)
+def test_the_admins_stock_pages_lead_to_ours(root, stock, ours):
+    assert root.get(stock).url == ours

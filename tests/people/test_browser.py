@@ -1,16 +1,14 @@
 """The pages of sign-in and administration, and passkeys, in Chromium."""
 
-import os
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
 from approvals.actors import OPERATOR
 from approvals.audit import receipts, signing
 from approvals.lifecycle import invitations, people
-from tests.browser import DESKTOP, PHONE
+from tests.browser import DESKTOP, PHONE, on_one_database
 from tests.cast import PASSWORD
 from tests.people.steps import code_for, history
 
@@ -51,20 +49,17 @@ def sign_out(tab):
     tab.wait_for_url("**/login/")
 
 
-@pytest.mark.parametrize(("width", "scheme"), [(PHONE, "dark"), (DESKTOP, "light")])
-def test_every_page_is_fit_to_use(gate, browse, width, scheme):
+@on_one_database
+def test_every_page_is_fit_to_use(gate, browse):
     gate.define(max_batch=5)
     gate.person("ada", is_superuser=True)
     bob, service = people.add("bob", email="bob@example.test", roles=["finance"], actor=OPERATOR), gate.agent().service
-    tab, seen = browse(width=width, scheme=scheme), []
+    tab = browse()
 
     def look(path=None):
         if path:
             assert tab.goto(path).ok, path
-        tab.check()
-        seen.append(tab.url)
-        if folder := os.environ.get("SCREENSHOTS"):
-            tab.screenshot(path=Path(folder) / f"people-{width}-{len(seen):02}.png", full_page=True)
+        tab.check_each([(DESKTOP, "light"), (PHONE, "dark")])
 
     sign_in(tab, password="wrong")
     look()
