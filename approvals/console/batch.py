@@ -14,7 +14,7 @@ from approvals.console.queue import Filters
 from approvals.errors import Refusal
 from approvals.inspection import previews
 from approvals.inspection import review as inspection
-from approvals.lifecycle import decide, store
+from approvals.lifecycle import decide
 from approvals.lifecycle.case import Case
 from approvals.registry import MAX_BATCH
 
@@ -35,10 +35,9 @@ def batch(request: HttpRequest) -> HttpResponseBase:
     else:
         ids = [each for _, each in Filters(request.GET).places(listing.waiting(me), MAX_BATCH + 1)]
     items, left_out, later = _choose(showing.cases(ids[: MAX_BATCH + 1], me.actor), me.actor)
-    store.fetch_content(items)
-    left_out += [(case, "What is stored is not what was proposed.") for case in items if not case.content_intact]
-    items = [case for case in items if case.content_intact]
     seen = inspection.of_many(items)
+    left_out += [(case, "What is stored is not what was proposed.") for case in items if not seen[case.id].trusted]
+    items = [case for case in items if seen[case.id].trusted]
     totals: Counter[str] = Counter()
     for row in (case.proposal for case in items if case.proposal.amount is not None):
         totals[row.currency] += row.amount or 0
@@ -46,7 +45,7 @@ def batch(request: HttpRequest) -> HttpResponseBase:
         "title": "Review together",
         "items": [(case, seen[case.id], previews.envelope_fields(case.envelope)) for case in items],
         "totals": sorted(totals.items()),
-        "warned": sum(any(warning.serious for warning in each.warnings) for each in seen.values()),
+        "warned": sum(any(warning.serious for warning in seen[case.id].warnings) for case in items),
         "final": sum(not case.rules["reversible"] for case in items),
         "needs_passkey": any(case.rules["require_passkey"] for case in items),
         "left_out": left_out,

@@ -59,7 +59,7 @@ def page(request: HttpRequest, proposal_id: UUID, refusal: Refusal | None = None
     except Refusal as unknown:
         raise refusal or unknown from None
     seen = inspection.of(case)
-    trusted = case.content_intact
+    trusted = seen.trusted
     offered = offers.of(case, actor, trusted=trusted)
     context = {
         "title": case.type.name,

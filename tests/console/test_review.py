@@ -213,7 +213,7 @@ def test_html_past_the_limit_is_shown_as_source_under_a_warning(ada, email, piec
 def test_a_large_email_needs_less_than_eight_times_its_size(ada, email, bulk):
     ada.get(page(email(subject="😀")))
     if bulk == "html":
-        case = email(subject="😀", html=f"<p>{'word ' * 100}</p>\n" * 25_000)
+        case = email(subject="😀", html=f"<p>{'word ' * 100}</p>\n" * 25_000 + "😀")
     else:
         case = email(subject="😀", attachments=[scenes.attachment(bytes(range(256)) * 16_000)])
     tracemalloc.start()
