@@ -5,7 +5,6 @@ from datetime import timedelta
 from html import unescape
 
 import pytest
-from django.db import connection
 
 from approvals.actors import OPERATOR
 from approvals.console import listing, queue
@@ -13,6 +12,7 @@ from approvals.lifecycle import govern, revise
 from tests.cast import HOUR, MINUTE
 from tests.console.conftest import assert_refused
 from tests.console.scenes import CONSOLE, page
+from tests.statements import recorded
 
 
 def test_the_admin_opens_on_the_queue(ada):
@@ -136,13 +136,7 @@ def test_a_cancel_that_comes_too_late_says_so(gate, ada):
 
 
 def statements(person, url):
-    seen = []
-
-    def note(execute, sql, *rest):
-        seen.append(sql)
-        return execute(sql, *rest)
-
-    with connection.execute_wrapper(note):
+    with recorded() as seen:
         assert person.get(url).status_code == 200
     return seen
 

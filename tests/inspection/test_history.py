@@ -1,7 +1,5 @@
 import pytest
 from django.core.management import call_command
-from django.db import connection
-from django.test.utils import CaptureQueriesContext
 
 from approvals.inspection import history, review, sightings
 from approvals.lifecycle import cancel, propose, revise, store
@@ -9,6 +7,7 @@ from approvals.models.sightings import Sighting
 from tests.audit.conftest import home  # noqa: F401
 from tests.cast import DAY, HOUR
 from tests.inspection.conftest import said
+from tests.statements import recorded
 
 NOTE = {"subject": "Your refund", "body": "We have refunded order 17."}
 
@@ -133,9 +132,9 @@ def test_a_recipient_is_new_until_an_email_has_reached_them(home, gate, mailbox)
 
 def test_other_kinds_of_action_touch_no_sightings(gate):
     gate.define()
-    with CaptureQueriesContext(connection) as queries:
+    with recorded() as queries:
         sent(gate)
-    assert not [query for query in queries if "sighting" in query["sql"]]
+    assert not [query for query in queries if "sighting" in query]
 
 
 def test_a_batch_takes_as_many_statements_as_one_and_finds_its_own_repeats(gate, mailbox):
@@ -147,7 +146,7 @@ def test_a_batch_takes_as_many_statements_as_one_and_finds_its_own_repeats(gate,
             requests = [gate.request(name, f"k{count}-{n // 2}@example.test", draft) for n in range(count)]
             cases += propose.propose_many(list(map(propose.Submission, requests)), actor=gate.agent(name))
         loaded = store.load([each.case.id for each in cases]).values()
-        with CaptureQueriesContext(connection) as queries:
+        with recorded() as queries:
             reviews = review.of_many(loaded)
         assert sum("near-duplicate" in said(each.warnings) for each in reviews.values()) == count
         return len(queries)

@@ -5,7 +5,6 @@ import pytest
 from django.core.exceptions import ImproperlyConfigured
 from django.db import connection
 from django.test import Client
-from django.test.utils import CaptureQueriesContext
 
 from approvals.actors import OPERATOR
 from approvals.lifecycle import govern, people, resolve, revise, sweep
@@ -16,6 +15,7 @@ from approvals.notifications.tasks import notify
 from exactsend.actions import Verdict
 from exactsend.testing.http import FakeHttp
 from tests.cast import DAY, HOUR, MINUTE, SECOND, race
+from tests.statements import recorded
 
 
 @pytest.fixture
@@ -250,10 +250,10 @@ def test_workers_that_race_send_one_message(gate, hook, smtp):
 
 def test_without_a_channel_nothing_is_written_or_read(gate, hook):
     gate.agent()
-    with CaptureQueriesContext(connection) as queries:
+    with recorded() as queries:
         gate.approved()
         notify()
-    assert not [each for each in queries if "notice" in str(each["sql"])]
+    assert not [each for each in queries if "notice" in each]
 
 
 @pytest.mark.parametrize(
