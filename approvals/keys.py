@@ -116,9 +116,17 @@ def keyring(purpose: str = "mac") -> Keyring:
     return _keyring(getattr(settings, "EXACTSEND_HOME", None), purpose)
 
 
-def _tag(key: bytes, kind: str, message: bytes) -> str:
+@cache
+def _keyed(key: bytes, kind: str) -> hmac.HMAC:
     # The kind keeps a MAC of one sort of record from passing for another.
-    return hmac.digest(key, f"exactsend/1 {kind}\n".encode() + message, "sha256").hex()
+    return hmac.new(key, f"exactsend/1 {kind}\n".encode(), "sha256")
+
+
+def _tag(key: bytes, kind: str, message: bytes) -> str:
+    # Not hmac.digest, which lets go of the GIL at every call and must then queue for it.
+    tag = _keyed(key, kind).copy()
+    tag.update(message)
+    return tag.hexdigest()
 
 
 def mac(kind: str, message: bytes) -> str:

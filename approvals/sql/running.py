@@ -35,7 +35,7 @@ def run(sql: str, params: Sequence[Any] = ()) -> list[tuple[Any, ...]]:
     connection.ensure_connection()
     # A cursor that always runs the same statement keeps its adapters. Each lasts as long as its connection.
     kept: dict[str, Any] = vars(connection.connection).setdefault("exactsend_cursors", {})
-    raw = kept.pop(sql, None) or _new_cursor(connection.connection)
+    raw: Any = kept.pop(sql, None) or _new_cursor(connection.connection)
     wrap = connection.make_debug_cursor if connection.queries_logged else connection.make_cursor
     wrap(raw).execute(sql, params)
     rows: list[tuple[Any, ...]] = raw.fetchall() if raw.pgresult.nfields else []
