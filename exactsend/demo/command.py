@@ -22,7 +22,7 @@ exactsend's demo is at {url}/admin/
   Sign in with the password {password} as
 {people}
 
-  Approve "Your corrected invoice", then see those same bytes arrive:
+  Approve the email to Kim Müller as ada, then see those same bytes arrive:
     {url}/arrivals/
 
   Propose an email of your own:
