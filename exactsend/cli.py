@@ -2,6 +2,7 @@
 
 import os
 import sys
+from difflib import get_close_matches
 from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
@@ -50,26 +51,27 @@ def main() -> None:
             print(HELP, end="")
         case ["--version" | "version"]:
             print(f"exactsend {__version__}")
-        case ["help", command] if command in STANDALONE:
+        case ["help", command] if not command.startswith("-"):
             sys.exit(run(command, ["--help"]))
         case [command, *options]:
-            sys.exit(run(command.replace("-", "_"), options))
+            sys.exit(run(command, options))
 
 
 def run(command: str, options: list[str]) -> int:
     refuse_name_clash()
+    command = command.lower().replace("-", "_")
     if command == "verify_receipt":
         return _dispatch(command, options)
 
     from django.core.exceptions import ImproperlyConfigured
     from django.core.management import CommandError
-    from django.db import OperationalError, ProgrammingError
+    from django.db import DatabaseError
 
     # Not `setdefault`: a shell used for another Django project would have us migrate that project's database.
     os.environ["DJANGO_SETTINGS_MODULE"] = "exactsend.settings"
     try:
         return _dispatch(command, options)
-    except (ImproperlyConfigured, CommandError, OperationalError, ProgrammingError) as error:
+    except (ImproperlyConfigured, CommandError, DatabaseError) as error:
         if "--traceback" in options:
             raise
         from exactsend.database import explain
@@ -86,11 +88,14 @@ def _dispatch(command: str, options: list[str]) -> int:
 
 def manage(command: str, options: list[str]) -> None:
     import django
-    from django.core.management import execute_from_command_line
+    from django.core.management import CommandError, execute_from_command_line, get_commands
 
     from exactsend.database import create_if_empty
 
     django.setup()  # Django's own entry point hides a fault in the settings behind "Unknown command".
+    if command not in (known := ["help", *STANDALONE, *get_commands()]):
+        guess = "".join(f" Did you mean {name}?" for name in get_close_matches(command, known, n=1))
+        raise CommandError(f"there is no command {command!r}.{guess} `exactsend --help` lists them.")
     if command in CREATE_THE_DATABASE and not {"-h", "--help"} & set(options):
         create_if_empty()
     execute_from_command_line(["exactsend", command, *options])

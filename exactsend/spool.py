@@ -12,6 +12,7 @@ from functools import cached_property
 from pathlib import Path
 from queue import Empty
 from typing import Any
+from urllib.parse import quote
 from uuid import uuid4
 
 from kombu.transport import virtual
@@ -27,17 +28,20 @@ class Channel(virtual.Channel):
     do_restore = False
     connection: "Transport"
 
+    def _folder(self, queue: str) -> Path:
+        return self.connection.folder / f"{quote(queue, safe='')}.queue"
+
     def _new_queue(self, queue: str, **kwargs: Any) -> None:
-        (self.connection.folder / queue).mkdir(exist_ok=True)
+        self._folder(queue).mkdir(exist_ok=True)
 
     def _messages(self, queue: str) -> list[Path]:
-        folder = self.connection.folder / queue
+        folder = self._folder(queue)
         return [folder / name for name in sorted(os.listdir(folder)) if name.endswith(".json")]  # noqa: PTH208
 
     def _put(self, queue: str, message: Any, **kwargs: Any) -> None:
         for oldest in self._messages(queue)[: 1 - MAX_MESSAGES]:
             oldest.unlink(missing_ok=True)
-        draft = self.connection.folder / queue / f"{time.time_ns():020}-{uuid4().hex}"
+        draft = self._folder(queue) / f"{time.time_ns():020}-{uuid4().hex}"
         draft.write_text(json.dumps(message))
         draft.rename(draft.with_suffix(".json"))
         with suppress(BlockingIOError):  # A full pipe is already ringing.

@@ -1,18 +1,32 @@
 """How the installation is reached over HTTP. Everything follows from EXACTSEND_URL."""
 
-from urllib.parse import urlsplit
+from contextlib import suppress
+from urllib.parse import SplitResult, urlsplit
 
 from django.core.exceptions import ImproperlyConfigured
 
 from exactsend.settings.environment import text
 
 
+def _host_header(url: SplitResult) -> str:
+    """The host as a browser names it, without the port."""
+    host = (url.hostname or "").encode("idna").decode()
+    return f"[{host}]" if ":" in host else host
+
+
+def _other_host(typed: str) -> str:
+    """Django compares bare names, so one that was given with its scheme or port would never match."""
+    with suppress(ValueError):
+        if host := _host_header(urlsplit(typed if "//" in typed else f"//{typed}")):
+            return host
+    raise ImproperlyConfigured("EXACTSEND_ALLOWED_HOSTS must list whole host names, such as a.example, b.example.")
+
+
 def _origin(typed: str) -> tuple[str, str]:
     """The URL as a browser writes it in an Origin header, and its host."""
     try:
         url = urlsplit(typed)
-        host = (url.hostname or "").encode("idna").decode()
-        host = f"[{host}]" if ":" in host else host
+        host = _host_header(url)
         port = "" if url.port in (None, {"http": 80, "https": 443}[url.scheme]) else f":{url.port}"
         if host and not (url.path.strip("/") or url.query or url.fragment or url.username):
             return f"{url.scheme}://{host}{port}", host
@@ -25,7 +39,7 @@ def _origin(typed: str) -> tuple[str, str]:
 
 
 EXACTSEND_URL, _host = _origin(text("EXACTSEND_URL", "http://127.0.0.1:8000"))
-_other_hosts = text("EXACTSEND_ALLOWED_HOSTS").replace(",", " ").split()
+_other_hosts = map(_other_host, text("EXACTSEND_ALLOWED_HOSTS").replace(",", " ").replace(";", " ").split())
 ALLOWED_HOSTS = [_host, "localhost", "127.0.0.1", "[::1]", *_other_hosts]
 CSRF_TRUSTED_ORIGINS = [EXACTSEND_URL]
 

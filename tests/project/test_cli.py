@@ -58,6 +58,27 @@ def test_a_bad_setting_is_named_by_every_command(embedded):
         assert "DATABASE_URL must look like" in failure(embedded, *command)
 
 
+@pytest.mark.parametrize("entry", ["{}", '{"BACKEND": "no.Such", "OPTIONS": {"secret_key": "hunter2"}}'])
+def test_an_unusable_checkpoint_storage_stops_start_up(embedded, entry):
+    embedded.env["EXACTSEND_CHECKPOINT_STORAGE"] = entry
+    message = failure(embedded, "check")
+    assert "EXACTSEND_CHECKPOINT_STORAGE" in message
+    assert "hunter2" not in message
+
+
+def test_a_file_that_is_no_database_is_named_and_left_alone(embedded):
+    file = embedded.folder / "notes.txt"
+    file.write_text("These are not tables.")
+    embedded.env["DATABASE_URL"] = f"sqlite:///{file}"
+    assert f"{file}: file is not a database" in failure(embedded, "migrate")
+    assert file.read_text() == "These are not tables."
+
+
+def test_a_command_is_found_however_it_is_spelled_or_the_nearest_is_named(embedded):
+    assert "--type" in embedded.run("help", "Add-Service").stdout
+    assert "Did you mean serve?" in failure(embedded, "srve")
+
+
 def test_another_projects_settings_in_the_shell_are_ignored(embedded):
     embedded.env["DJANGO_SETTINGS_MODULE"] = "shop.settings"
     assert "no issues" in embedded.run("check").stdout

@@ -52,14 +52,14 @@ def test_spaces_letter_case_and_line_ends_do_not_matter(load):
     settings = load(
         EXACTSEND_URL=" HTTPS://Approvals.Müller.test:443/\r\n",
         EXACTSEND_MAX_PENDING=" 20_000\r",
-        EXACTSEND_ALLOWED_HOSTS="a.test, b.test",
+        EXACTSEND_ALLOWED_HOSTS="a.test, HTTPS://B.test/; c.test:8443",
         EXACTSEND_PGBOUNCER="Yes",
         DATABASE_URL=" postgresql://u:p%40ss@db.test/gate?sslmode=require\r",
         CELERY_BROKER_URL=" ",
     )
     assert settings["EXACTSEND_URL"] == "https://approvals.xn--mller-kva.test"
     assert settings["EXACTSEND_MAX_PENDING"] == 20_000
-    assert {"approvals.xn--mller-kva.test", "a.test", "b.test"} < set(settings["ALLOWED_HOSTS"])
+    assert {"approvals.xn--mller-kva.test", "a.test", "b.test", "c.test"} < set(settings["ALLOWED_HOSTS"])
     assert settings["SESSION_COOKIE_SECURE"] is settings["CSRF_COOKIE_SECURE"] is True
     database = settings["DATABASES"]["default"]
     assert (database["PASSWORD"], database["OPTIONS"]["sslmode"]) == ("p@ss", "require")
@@ -83,6 +83,8 @@ def test_spaces_letter_case_and_line_ends_do_not_matter(load):
         ("EXACTSEND_CHECKPOINT_STORAGE", "s3://key:hunter2@bucket"),
         ("EXACTSEND_LOG_LEVEL", "loud"),
         ("EXACTSEND_HOME", "/dev/null/home"),
+        ("EXACTSEND_HOME", "~no-such-user/home"),
+        ("EXACTSEND_ALLOWED_HOSTS", "a.test, https://"),
     ],
 )
 def test_a_bad_value_is_named_without_its_password(load, name, value):

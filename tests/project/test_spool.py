@@ -33,6 +33,13 @@ def test_messages_wait_for_a_worker_and_arrive_once_in_order(connect):
     assert drain(connect) == []
 
 
+@pytest.mark.parametrize("name", ["team/a", "..", "bell"])
+def test_a_queue_may_have_any_name(connect, name):
+    with connect() as connection, connection.SimpleQueue(name) as queue:
+        queue.put(1)
+        assert queue.get_nowait().payload == 1
+
+
 def test_a_waiting_worker_is_woken_without_polling(connect, monkeypatch):
     monkeypatch.setattr(spool, "MAX_WAIT_SECONDS", 3600)
     with connect() as connection, connection.SimpleQueue("work") as queue:
@@ -59,5 +66,5 @@ def test_competing_workers_never_get_the_same_message(connect):
 
 def test_a_message_torn_by_a_power_cut_is_passed_over(connect, tmp_path):
     publish(connect, "whole")
-    (tmp_path / "spool" / "work" / "0.json").write_bytes(b"")
+    (tmp_path / "spool" / "work.queue" / "0.json").write_bytes(b"")
     assert drain(connect) == ["whole"]
