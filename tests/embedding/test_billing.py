@@ -16,7 +16,7 @@ def billing(empty):
 
 
 def test_its_own_tests_pass(billing):
-    assert "Ran 14 tests" in billing.manage("test")
+    assert "Ran 15 tests" in billing.manage("test")
 
 
 def test_one_command_starts_it_and_the_readmes_tour_works(billing):

@@ -1,6 +1,7 @@
 """The project's own admin. In place of a change form, each row has a form that proposes its held action."""
 
 from datetime import timedelta
+from decimal import Decimal
 from typing import Any
 from uuid import uuid4
 
@@ -29,6 +30,12 @@ class AmountForm(ReasonForm):
 
     def draft(self) -> dict[str, Any]:
         return {"amount": int(self.cleaned_data["amount"] * 100)}
+
+
+class RefundForm(AmountForm):
+    amount = forms.DecimalField(
+        label=f"Amount in {CURRENCY}", max_digits=9, decimal_places=2, min_value=Decimal("0.01")
+    )
 
 
 class HeldAdmin(admin.ModelAdmin):
@@ -68,7 +75,7 @@ class HeldAdmin(admin.ModelAdmin):
 
 @admin.register(Invoice)
 class InvoiceAdmin(HeldAdmin):
-    action_type, verb, request_form = "invoice.refund", "Refund", AmountForm
+    action_type, verb, request_form = "invoice.refund", "Refund", RefundForm
     list_display = ["number", "customer", "amount_charged", "amount_refunded"]
     ordering = ["number"]
 

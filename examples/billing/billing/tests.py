@@ -119,3 +119,8 @@ class BillingTests(TestCase):
         self.client.force_login(self.ada)
         page = self.client.get(replies[1].url).getvalue().decode()
         self.assertRegex(page, r"(?s)Left to refund.*EUR 2,400\.00.*EUR 1,199\.50")
+
+    def test_the_form_turns_a_negative_refund_down_in_euros(self):
+        self.client.force_login(self.sam)
+        form = {"amount": "-3", "reason": "A slip", "key": uuid4()}
+        self.assertContains(self.client.post("/admin/billing/invoice/INV-1001/change/", form), "equal to 0.01")
