@@ -4,16 +4,16 @@ import logging
 import math
 import time
 import uuid
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from datetime import datetime, timedelta
 from http import HTTPStatus
 from typing import Any, Generic, TypeVar
 
-from msgspec import Struct
+from msgspec import Raw, Struct
 
 from exactsend_client import errors, wire
 from exactsend_client.connection import Connection, Steps, retry_after, spread
-from exactsend_client.models import ActionType, Event, NewProposal, Proposal
+from exactsend_client.models import MOVING, ActionType, Event, NewProposal, Proposal
 
 logger = logging.getLogger("exactsend_client")
 
@@ -21,8 +21,11 @@ T = TypeVar("T")
 Id = str | uuid.UUID
 
 MAX_BULK = 500
+# Well under the server's limit, so that one request is quick and takes little of its memory.
+_BULK_BYTES = 8_000_000
 _CLAIMS = ("reason", "context", "requested_by", "group")
 _ENDED = {"executed", "failed", "rejected", "canceled", "expired"}
+_STATUSES = _ENDED | MOVING | {"changes_requested", "outcome_unknown", "verification_failed"}
 _USUAL_PAUSE, _LONGEST_PAUSE = 1.0, 10.0
 # A poll has this long to be answered even when the wait has no time left.
 _LAST_POLL = 2.0
@@ -70,18 +73,46 @@ def propose(
 
 
 def propose_many(server: Connection, proposals: Iterable[NewProposal]) -> Steps[list[Proposal | errors.Refused]]:
-    """Propose any number, 500 to a request. Each has its own result, in order: a proposal or a refusal."""
+    """Propose any number, up to 500 to a request. Each has its own result, in order: a proposal or a refusal."""
+    # All are encoded first, so that one which cannot be sent does not leave the work half done.
     bodies = []
-    for each in proposals:
-        window = yield from _window(server, each.within, each.not_before, each.not_after)
-        claims = _given(**{name: getattr(each, name) for name in _CLAIMS})
-        action = {"type": each.type, "target": each.target, "draft": each.draft, "window": window}
-        bodies.append({"key": wire.key_text(each.key), **action, **claims})
+    for index, each in enumerate(proposals):
+        try:
+            bodies.append((yield from _bulk_item(server, each)))
+        except (TypeError, ValueError) as error:
+            error.add_note(f"That is in item {index}. Nothing was proposed.")
+            raise
     results = []
-    for start in range(0, len(bodies), MAX_BULK):
-        reply = yield from server.call("POST", "proposals/bulk/", body={"proposals": bodies[start : start + MAX_BULK]})
-        results += server.read(reply, Page[_Result]).results
+    for batch in _batches(bodies):
+        try:
+            reply = yield from server.call("POST", "proposals/bulk/", body={"proposals": batch})
+        except errors.TooLarge as refusal:
+            results += [_Result(problem=dict(refusal.data))] * len(batch)
+        else:
+            results += server.read(reply, Page[_Result]).results
     return [result.proposal or errors.from_problem(result.problem) for result in results]
+
+
+def _bulk_item(server: Connection, item: NewProposal) -> Steps[Raw]:
+    if not isinstance(item, NewProposal):
+        raise TypeError(f"Each of the proposals must be a NewProposal, not {type(item).__name__}.")
+    window = yield from _window(server, item.within, item.not_before, item.not_after)
+    claims = _given(**{name: getattr(item, name) for name in _CLAIMS})
+    action = {"type": item.type, "target": item.target, "draft": item.draft, "window": window}
+    return Raw(wire.dumps({"key": wire.key_text(item.key), **action, **claims}))
+
+
+def _batches(bodies: Iterable[Raw]) -> Iterator[list[Raw]]:
+    batch: list[Raw] = []
+    size = 0
+    for body in bodies:
+        if batch and (len(batch) == MAX_BULK or size + len(body) > _BULK_BYTES):
+            yield batch
+            batch, size = [], 0
+        batch.append(body)
+        size += len(body)
+    if batch:
+        yield batch
 
 
 def get(server: Connection, proposal_id: Id) -> Steps[Proposal]:
@@ -106,7 +137,7 @@ def filters(
     created_before: datetime | None,
 ) -> dict[str, Any]:
     return _given(
-        status=status if status is None or isinstance(status, str) else ",".join(status),
+        status=None if status is None else ",".join(sorted(_statuses(status, "status"))),
         type=type_name,
         group=group,
         created_after=created_after and wire.epoch_ms(created_after, "created_after"),
@@ -127,7 +158,7 @@ def wait(
     """
     timeout = timeout.total_seconds() if isinstance(timeout, timedelta) else timeout
     deadline = time.monotonic() + (math.inf if timeout is None else timeout)
-    wanted = until and _ENDED | ({until} if isinstance(until, str) else set(until))
+    wanted = None if until is None else _ENDED | _statuses(until, "until")
     proposal, etag, outage, pause = None, "", None, _USUAL_PAUSE
     while True:
         patience = max(deadline - time.monotonic(), _LAST_POLL)
@@ -215,6 +246,14 @@ def _path(proposal_id: Id, rest: str = "") -> str:
         return f"proposals/{uuid.UUID(str(proposal_id).strip())}/{rest}"
     except ValueError:
         raise ValueError(f"{str(proposal_id)[:40]!r} is not a proposal's id, which is a UUID.") from None
+
+
+def _statuses(given: str | Collection[str], name: str) -> set[str]:
+    """An empty filter would match every proposal, and a misspelt `until` would never be met."""
+    statuses = {each.strip().lower() for each in (given.split(",") if isinstance(given, str) else given)}
+    if not statuses or statuses - _STATUSES:
+        raise ValueError(f"{name} must be one or more of {', '.join(sorted(_STATUSES))}, not {given!r}.")
+    return statuses
 
 
 def _given(**fields: Any) -> dict[str, Any]:

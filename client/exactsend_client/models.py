@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from exactsend_client.wire import Span, Time
 
-_MOVING = frozenset({"pending", "approved", "dispatching", "verifying"})
+MOVING = frozenset({"pending", "approved", "dispatching", "verifying"})
 # A new revision clears these, and waiting may not.
 _BLOCKED_UNTIL_REVISED = frozenset({"destination-changed", "quorum-raised"})
 
@@ -126,7 +126,7 @@ class Proposal(Struct, frozen=True, kw_only=True):
     @property
     def moving(self) -> bool:
         """Whether there is nothing for the proposer to do but wait."""
-        return self.status in _MOVING and not self.needs_revision
+        return self.status in MOVING and not self.needs_revision
 
 
 class Event(Struct, frozen=True, kw_only=True):

@@ -1,11 +1,12 @@
 """Python's values as the API's JSON, and back, with the value of every number kept."""
 
-import math
 from collections.abc import Mapping
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
+from enum import Enum
 from functools import cache
 from typing import Any, TypeVar
+from uuid import UUID
 
 import msgspec
 
@@ -44,10 +45,7 @@ def key_header(key: str) -> bytes:
 
 
 def dumps(value: object, *, sort_keys: bool = False) -> bytes:
-    text = (_sorted if sort_keys else _as_given).encode(value)
-    if b"null" in text:  # The encoder writes NaN and the infinities as null, which would change the draft in silence.
-        _refuse_non_finite(value, "")
-    return text
+    return (_sorted if sort_keys else _as_given).encode(_plain(value, ""))
 
 
 def loads(text: bytes, shape: type[T]) -> T:
@@ -56,18 +54,22 @@ def loads(text: bytes, shape: type[T]) -> T:
     return value
 
 
-def _refuse_non_finite(value: object, path: str) -> None:
-    if isinstance(value, float) and not math.isfinite(value):
-        raise ValueError(f"{path[1:]} is {value}, which JSON cannot carry.")
-    if isinstance(value, Mapping | list | tuple):
-        for name, item in value.items() if isinstance(value, Mapping) else enumerate(value):
-            _refuse_non_finite(item, f"{path}.{name}")
-
-
-def _as_dict(value: object) -> dict[Any, Any]:
-    if isinstance(value, Mapping):
-        return dict(value)
-    raise TypeError(f"JSON cannot carry a {type(value).__name__}.")
+def _plain(value: object, path: str) -> object:
+    """Left to itself, the encoder would change a draft in silence: NaN to null, and bytes to base64."""
+    match value:
+        case str():
+            return str.__str__(value)  # The encoder takes no subclass, such as a rendered Django template.
+        case float() | Decimal() if not Decimal(str(value)).is_finite():
+            raise ValueError(f"{path[1:]} is {value}, which JSON cannot carry.")
+        case float():
+            return float(value)
+        case None | int() | Decimal() | UUID() | date() | Enum() | msgspec.Raw():
+            return value
+        case Mapping():
+            return {name: _plain(item, f"{path}.{name}") for name, item in value.items()}
+        case list() | tuple():
+            return [_plain(item, f"{path}.{index}") for index, item in enumerate(value)]
+    raise TypeError(f"{path[1:]} is of type {type(value).__name__}, which JSON cannot carry.")
 
 
 def _from_ms(shape: type, ms: int) -> Time | Span:
@@ -79,5 +81,5 @@ def _decoder(shape: Any) -> msgspec.json.Decoder[Any]:
     return msgspec.json.Decoder(shape, dec_hook=_from_ms, float_hook=Decimal)
 
 
-_as_given = msgspec.json.Encoder(enc_hook=_as_dict, decimal_format="number")
-_sorted = msgspec.json.Encoder(enc_hook=_as_dict, decimal_format="number", order="sorted")
+_as_given = msgspec.json.Encoder(decimal_format="number")
+_sorted = msgspec.json.Encoder(decimal_format="number", order="sorted")

@@ -10,7 +10,9 @@ from decimal import Decimal
 from types import MappingProxyType, SimpleNamespace
 
 import pytest
+from django.utils.safestring import SafeString
 
+from approvals.api.reading import MAX_REQUEST_BYTES
 from exactsend_client import AsyncClient, Client, NewProposal, WaitTimeout, connection, errors
 from tests.client.stage import DRAFT
 from tests.servers import PATIENCE_SECONDS, eventually
@@ -116,6 +118,22 @@ def test_any_number_in_bulk_each_with_its_own_result(client, target):
     assert [each.target for each in results] == [str(n) for n in range(502) if n != 3]
     listed = client.proposals(group=target, status=["pending", "failed"], created_after=results[0].created_at)
     assert [each.id for each in listed] == [each.id for each in reversed(results)]
+
+
+def test_a_bulk_call_past_the_size_of_one_request_refuses_only_the_item_that_is_too_large(client, target):
+    drafts = [DRAFT, DRAFT | {"body": "x" * MAX_REQUEST_BYTES}, DRAFT]
+    batch = [
+        NewProposal("email.send", target, draft, key=f"{target}{n}", within=HOUR) for n, draft in enumerate(drafts)
+    ]
+
+    first, large, last = client.propose_many(batch)
+
+    assert (first.status, type(large), last.status) == ("pending", errors.TooLarge, "pending")
+
+
+def test_a_rendered_template_is_text_like_any_other(client, target):
+    proposal = client.propose("email.send", target, DRAFT | {"body": SafeString("Hello")}, within=HOUR)
+    assert proposal.revision.draft["body"] == "Hello"
 
 
 def test_wait_returns_for_changes_and_a_revision_does_not_overwrite_an_unseen_one(client, stage, target):

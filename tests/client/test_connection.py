@@ -5,13 +5,15 @@ import subprocess
 import sys
 import traceback
 from datetime import UTC, datetime, timedelta
+from decimal import Decimal
 from types import SimpleNamespace
 
 import pytest
 
 from approvals.errors import CODES
+from approvals.models import Status
 from exactsend.testing.http import Answer
-from exactsend_client import Client, clients, errors
+from exactsend_client import Client, NewProposal, clients, errors
 from tests.backends import free_port
 from tests.client.stage import DRAFT
 
@@ -166,13 +168,38 @@ def test_a_bad_url_or_token_is_refused_and_not_shown(url, token, words):
         ({"key": "a\r\nb"}, "one line"),
         ({"key": ""}, "one line"),
         ({"draft": {"lines": [{"amount": float("nan")}]}}, r"draft\.lines\.0\.amount is nan"),
+        ({"draft": {"amount": Decimal("Infinity")}}, r"draft\.amount is Infinity"),
         ({"draft": {"file": object()}}, "cannot carry"),
+        ({"draft": {"body": b"Hello"}}, r"draft\.body is of type bytes"),
+        ({"draft": {"cc": {"a@client.test", "b@client.test"}}}, r"draft\.cc is of type set"),
     ],
 )
 def test_what_cannot_be_sent_is_named_and_nothing_leaves(faulty, endpoint, change, words):
     with pytest.raises((TypeError, ValueError), match=words):
         faulty.propose("email.send", "kim@client.test", **{"draft": DRAFT} | WINDOW | change)
     assert endpoint.connections == 0
+
+
+@pytest.mark.parametrize("last", [{"key": "a"}, NewProposal("t", "1", {"amount": float("nan")}, key="a", **WINDOW)])
+def test_a_bulk_item_that_cannot_be_sent_is_named_before_any_leaves(faulty, endpoint, last):
+    good = [NewProposal("t", "1", DRAFT, key=str(n), **WINDOW) for n in range(500)]
+    with pytest.raises((TypeError, ValueError), match="in item 500"):
+        faulty.propose_many([*good, last])
+    assert endpoint.connections == 0
+
+
+@pytest.mark.parametrize("statuses", [[], "", "aproved", ["pending", "done"]])
+def test_no_status_or_a_misspelt_one_is_refused(faulty, statuses):
+    with pytest.raises(ValueError, match="status must be one or more of approved, "):
+        next(faulty.proposals(status=statuses))
+    with pytest.raises(ValueError, match="until must be"):
+        faulty.wait(ID, until=statuses)
+
+
+@pytest.mark.parametrize("status", Status.values)
+def test_wait_can_be_for_any_status_in_any_letter_case(faulty, endpoint, real_reply, status):
+    endpoint.script_reads(real_reply(status))
+    assert faulty.wait(ID, timeout=0, until=f" {status.title()}").status == status
 
 
 def test_an_id_cannot_reach_another_path(faulty):

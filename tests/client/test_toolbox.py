@@ -54,6 +54,12 @@ def test_the_same_action_is_done_again_on_purpose_and_once_each_time(call, stage
     assert len(set(ids)) == len(stage.requests_for(order)) == 7
 
 
+def test_the_letter_case_of_an_address_makes_no_second_action_but_that_of_an_id_does(call, target):
+    mails = {call("propose_email_send", target=to, draft=DRAFT)["proposal_id"] for to in (target, f" {target.upper()}")}
+    orders = {call("propose_order_credit", target=name, draft={"amount": 50})["proposal_id"] for name in ("aB", "Ab")}
+    assert (len(mails), len(orders)) == (1, 2)
+
+
 def test_a_fresh_proposal_follows_one_that_ended_unsent(call, target):
     first = call("propose_email_send", target=target, draft=DRAFT)
     ended = call("cancel_proposal", proposal_id=first["proposal_id"])

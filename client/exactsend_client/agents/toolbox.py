@@ -22,6 +22,9 @@ from exactsend_client.models import ActionType, Proposal
 
 T = TypeVar("T")
 
+# The lookbehind keeps a long target with no address from taking quadratic time.
+_ADDRESS = re.compile(r'(?<![^\s<>,;"])[^\s<>,;"@]+@[^\s<>,;"]+')
+
 
 class Toolbox:
     """`within` narrows the window of a call that gives none, which is otherwise the widest that its type allows.
@@ -65,7 +68,8 @@ class Toolbox:
             return timeout.proposal
 
     def _propose(self, action_type: ActionType, call: schemas.Propose, scope: str, call_id: str) -> Reply:
-        action = [scope, action_type.name, call.target.strip(), call.draft]
+        target = _ADDRESS.sub(lambda address: address[0].casefold(), call.target)
+        action = [scope, action_type.name, target, call.draft]
         stem = f"agent-{hashlib.sha256(wire.dumps(action, sort_keys=True)).hexdigest()}"
         count, latest = self._latest(stem)
         if latest and (latest.id != str(call.repeat_of) or replies.is_in_doubt(latest)):
@@ -150,4 +154,4 @@ def _found(proposal: Proposal, call_id: str) -> Reply:
 
 def _places(target: str) -> set[str]:
     """The addresses in a target, so that `Kim <KIM@x.test>` and `kim@x.test` meet. Any other target is one place."""
-    return set(re.findall(r"[^\s<>,;\"]+@[^\s<>,;\"]+", target.casefold())) or {target.strip().casefold()}
+    return set(_ADDRESS.findall(target.casefold())) or {target.strip().casefold()}
