@@ -10,6 +10,7 @@ urlpatterns = [
     path("api/v1/", include("approvals.api.urls")),
     path("", include("exactsend.signin.urls")),
     path("admin/", queue),
+    path("admin/approvals/", queue),
     path("admin/", admin.site.urls),
     path("healthz", health.healthz),
     path("readyz", health.readyz),

@@ -223,7 +223,12 @@ class TestServices:
 
 
 @pytest.mark.parametrize(
-    ("stock", "ours"), [("/admin/auth/", "/admin/auth/user/"), ("/admin/password_change/done/", "/accounts/password/")]
+    ("stock", "ours"),
+    [
+        ("/admin/approvals/", "/admin/approvals/proposal/"),
+        ("/admin/auth/", "/admin/auth/user/"),
+        ("/admin/password_change/done/", "/accounts/password/"),
+    ],
 )
 def test_the_admins_stock_pages_lead_to_ours(root, stock, ours):
     assert root.get(stock).url == ours
