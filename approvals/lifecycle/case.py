@@ -1,5 +1,6 @@
 """A proposal with all that its rules need, and the changes that are waiting to be saved."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -24,6 +25,20 @@ _FIRST_BACK_OFF, _LONGEST_BACK_OFF = 1000, 60_000
 def execution_key(proposal_id: UUID) -> str:
     """Known from the start, so that rendering can put it inside the approved bytes."""
     return f"xs_{proposal_id.hex}"
+
+
+class _StoredAction(Action):
+    """Parses its draft on first use. Most sends never look at it, and parsed it can be four times its size."""
+
+    def with_draft(self, stored: bytes) -> Action:
+        del vars(self)["draft"]
+        vars(self)["stored"] = stored
+        return self
+
+    @cached_property
+    def draft(self) -> Mapping[str, Any]:  # type: ignore[override]
+        draft: Mapping[str, Any] = jsontext.loads(vars(self)["stored"])
+        return draft
 
 
 @dataclass(eq=False)
@@ -104,15 +119,16 @@ class Case:
 
     def action(self) -> Action:
         """The action, rebuilt from the stored draft."""
-        return Action(
+        action = _StoredAction(
             type=self.type.name,
             target=self.proposal.target,
-            draft=jsontext.loads(self.revision.draft),
+            draft={},
             key=self.key,
             proposer=self.proposal.proposer,
             requested_by=self.proposal.requested_by or None,
             drafted_at=self.revision.created_at,
         )
+        return action.with_draft(self.revision.draft)
 
     @property
     def intact(self) -> bool:

@@ -318,9 +318,6 @@ class Migration(migrations.Migration):
                 ("created_at", models.BigIntegerField()),
                 ("author", models.CharField(max_length=254)),
                 ("digest", models.CharField(max_length=64)),
-                ("manifest", approvals.models.fields.BytesField()),
-                ("draft", approvals.models.fields.BytesField()),
-                ("payload", approvals.models.fields.BytesField()),
                 ("payload_size", models.PositiveIntegerField()),
                 (
                     "proposal",
@@ -331,6 +328,10 @@ class Migration(migrations.Migration):
                         to="approvals.proposal",
                     ),
                 ),
+                # Last, because SQLite reads and buffers all of a row up to the last column that it needs.
+                ("manifest", approvals.models.fields.BytesField()),
+                ("draft", approvals.models.fields.BytesField()),
+                ("payload", approvals.models.fields.BytesField()),
             ],
         ),
         migrations.CreateModel(

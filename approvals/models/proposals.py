@@ -171,11 +171,11 @@ class Revision(models.Model):
     created_at = models.BigIntegerField()
     author = models.CharField(max_length=254)
     digest = models.CharField(max_length=64)
+    payload_size = models.PositiveIntegerField()
     # Bytes, not jsonb, which would reorder keys and rewrite numbers under the hash.
     manifest = BytesField()
     draft = BytesField()
     payload = BytesField()
-    payload_size = models.PositiveIntegerField()
 
     def __str__(self) -> str:
         return f"revision {self.number} of {self.proposal_id}"

@@ -29,13 +29,14 @@ class Writes:
         connection = connections[DEFAULT_DB_ALIAS]
         together: dict[_Shape, str] = {}
         for shape, rows in self._rows.items():
-            if connection.vendor != "postgresql":
-                with connection.cursor() as cursor:
-                    cursor.executemany(shape.one_row_sql, [shape.as_params(row, connection) for row in rows])
-                continue
             for row in filter(shape.is_bulky, rows):
-                run(shape.one_row_sql, shape.as_params(row, connection))
-            together[shape] = shape.as_json(filterfalse(shape.is_bulky, rows))
+                shape.insert_alone(row, connection)
+            ordinary = filterfalse(shape.is_bulky, rows)
+            if connection.vendor == "postgresql":
+                together[shape] = shape.as_json(ordinary)
+            else:
+                with connection.cursor() as cursor:
+                    cursor.executemany(shape.one_row_sql, [shape.as_params(row, connection) for row in ordinary])
         if together:
             run(_one_statement(tuple(together)), list(together.values()))
 
@@ -72,6 +73,19 @@ class _Shape:
     def as_params(self, row: models.Model, connection: Any) -> list[Any]:
         values = [(field, vars(row)[field.attname]) for field in self._fields]
         return [value if type(value) is bytes else field.get_db_prep_save(value, connection) for field, value in values]
+
+    def insert_alone(self, row: models.Model, connection: Any) -> None:
+        params = dict(zip(self._names, self.as_params(row, connection), strict=True))
+        if connection.vendor == "postgresql":
+            run(self.one_row_sql, list(params.values()))
+            return
+        # SQLite copies a parameter twice. Given room of the right size, it writes the bytes straight to their pages.
+        room = self._sql({name: "zeroblob(%s)" if name in self._binary else "%s" for name in params}, source="")
+        sizes = {name: len(params[name]) for name in self._binary}
+        [(rowid,)] = run(f"{room} RETURNING rowid", list((params | sizes).values()))
+        for name in self._binary:
+            with connection.connection.blobopen(row._meta.db_table, name, rowid) as blob:
+                blob.write(params[name])
 
     @cached_property
     def one_row_sql(self) -> str:

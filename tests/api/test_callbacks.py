@@ -3,9 +3,8 @@ from io import StringIO
 
 import pytest
 from django.core.management import CommandError, call_command
-from django.db import connection, connections, transaction
+from django.db import connections, transaction
 from django.test import Client
-from django.test.utils import CaptureQueriesContext
 from standardwebhooks import Webhook, WebhookVerificationError
 
 from approvals.actors import OPERATOR
@@ -17,6 +16,7 @@ from approvals.models.callbacks import Callback, CallbackReceiver
 from exactsend.actions import Direct
 from exactsend.testing.http import Answer, FakeHttp
 from tests.cast import DAY, HOUR, MINUTE, SECOND, refused
+from tests.statements import recorded
 
 PAGE = "/admin/approvals/callback/"
 
@@ -94,9 +94,9 @@ def test_a_change_that_rolls_back_is_not_told(gate, backend):
 
 
 def test_a_service_without_a_url_costs_no_statement_and_is_told_to_nobody(gate, backend):
-    with CaptureQueriesContext(connection) as captured:
+    with recorded() as captured:
         gate.approved(actor=gate.agent(service="other"))
-    assert not any("approvals_callback" in query["sql"] for query in captured)
+    assert not any("approvals_callback" in query for query in captured)
     assert backend.heard() == []
 
 

@@ -1,9 +1,8 @@
 import pytest
-from django.db import connection
-from django.test.utils import CaptureQueriesContext
 
 from tests.api.conftest import ROOT, Api, problem
 from tests.cast import DAY, START
+from tests.statements import recorded
 
 
 def targets(response):
@@ -63,9 +62,9 @@ def test_a_bad_filter_is_refused_by_name(api):
 def test_a_list_takes_a_fixed_number_of_statements_and_loads_no_content(api, gate, size):
     for _ in range(size):
         gate.approved()
-    with CaptureQueriesContext(connection) as captured:
+    with recorded() as captured:
         results = api.get("proposals/").json()["results"]
     assert len(results) == size
     assert "draft" not in results[0]["revision"]
     assert len(captured) <= 5
-    assert not any(word in query["sql"] for query in captured for word in ('"draft"', '"payload"', "COUNT("))
+    assert not any(word in query for query in captured for word in ('"draft"', '"payload"', "COUNT("))

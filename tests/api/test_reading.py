@@ -4,8 +4,6 @@ import uuid
 from datetime import timedelta
 
 import pytest
-from django.db import connection
-from django.test.utils import CaptureQueriesContext
 
 from approvals.actors import OPERATOR
 from approvals.audit import signing
@@ -14,6 +12,7 @@ from approvals.lifecycle import erase, govern
 from approvals.models import Approval, AuditEvent, Execution, Proposal, Revision
 from tests.api.conftest import Api, problem
 from tests.cast import DAY, HOUR, MINUTE, START, tampering
+from tests.statements import recorded
 
 
 def test_a_sent_proposal_shows_its_spent_vote_and_its_execution(api, gate):
@@ -38,12 +37,12 @@ def test_a_sent_proposal_shows_its_spent_vote_and_its_execution(api, gate):
 def test_a_poll_gets_304_without_loading_the_draft(api, gate):
     path = f"proposals/{gate.propose().id}/"
     first = api.get(path)
-    with CaptureQueriesContext(connection) as captured:
+    with recorded() as captured:
         again = api.get(path, {"If-None-Match": f'"other", W/{first["ETag"]}'})
     assert (again.status_code, again.content) == (304, b"")
     assert (again["ETag"], again["Retry-After"]) == (first["ETag"], "2")
     assert len(captured) == 2
-    assert not any('"draft"' in query["sql"] or '"payload"' in query["sql"] for query in captured)
+    assert not any('"draft"' in query or '"payload"' in query for query in captured)
 
 
 def test_the_etag_changes_whenever_the_reply_does(api, gate):

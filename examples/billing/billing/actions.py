@@ -117,7 +117,7 @@ def held(**fields: dict[str, Any]) -> dict[str, Any]:
 def by_amount(minimum: int) -> dict[str, Any]:
     """Small amounts need nobody, and large ones need two people. The same function applies them all."""
     return held(amount={"type": "integer", "minimum": minimum, "maximum": MOST, "description": "In cents."}) | {
-        "amount": lambda action: (abs(amount(action)), CURRENCY),
+        "amount": lambda action: (amount(action), CURRENCY),
         "direct": Direct(when=lambda action: abs(amount(action)) < SMALL, limit=10, per=timedelta(days=1)),
         "quorum": lambda action: 2 if abs(amount(action)) >= LARGE else 1,
     }
