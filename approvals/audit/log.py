@@ -26,6 +26,9 @@ def advance() -> None:
     """
     if _is_idle():
         return
+    # Before the lock as well, since a refusal under it rolls back, and so would not reach the other hosts.
+    if refusal := restore.against_sending(sequencing=True):
+        raise refusal
     more = True
     while more:
         with locked():
@@ -90,13 +93,18 @@ def leaves_of(event_ids: Sequence[int]) -> list[int | None]:
 
 def _is_idle() -> bool:
     newest = Subquery(AuditEvent.objects.order_by("-id").values("id")[:1])
-    for note, open_gaps, seen, last in LogHead.objects.values_list("checkpoint", "gaps", "last_event", newest):
-        return not open_gaps and (last or 0) <= seen and note == outside.latest()
+    heads = LogHead.objects.values_list("checkpoint", "signed_at", "gaps", "last_event", newest)
+    for note, signed_at, open_gaps, seen, last in heads:
+        return not open_gaps and (last or 0) <= seen and note == outside.latest() and not _must_vouch(signed_at)
     return False
 
 
+def _must_vouch(signed_at: int) -> bool:
+    return not outside.is_shared() and abs(clock.estimate() - signed_at) >= restore.VOUCH_EVERY
+
+
 def _continuing_head() -> LogHead:
-    if refusal := restore.against_sending():
+    if refusal := restore.against_sending(sequencing=True):
         raise refusal
     if (head := stored_head()) is None:
         # The empty log is published first, so that a head with no checkpoint outside always means a lost one.
@@ -120,7 +128,9 @@ def _extend(head: LogHead) -> bool:
         _record_runs([event_id for event_id, _ in genuine], tree.size)
         tree.append([merkle.leaf_hash(body) for _, body in genuine])
         sign(head, Checkpoint.parse(head.checkpoint).origin, tree)
-    if rows or open_gaps != head.gaps:
+    if vouching := _must_vouch(head.signed_at):
+        head.signed_at = clock.now()
+    if rows or vouching or open_gaps != head.gaps:
         head.seal()
     return len(rows) == BATCH
 

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from django.conf import settings
+from django.core.files import locks
 from django.core.files.base import ContentFile
 from django.core.files.storage import FileSystemStorage, Storage, storages
 from django.core.signals import setting_changed
@@ -23,6 +24,7 @@ from approvals.errors import Refusal
 logger = logging.getLogger(__name__)
 
 LATEST, _SPARE, _ARCHIVE = "latest.checkpoint", "spare.checkpoint", "archive"
+_JOINED, _WAITING = "joined", "waiting"
 
 
 class _HomeStorage(FileSystemStorage):
@@ -44,6 +46,11 @@ def storage() -> Storage:
     if entry := getattr(settings, "EXACTSEND_CHECKPOINT_STORAGE", None):
         return storages.create_storage(entry)
     return _HomeStorage(conf.home() / "checkpoints", allow_overwrite=True)
+
+
+def is_shared() -> bool:
+    """Whether every host is known to read the same checkpoints."""
+    return not isinstance(storage(), _HomeStorage)
 
 
 @receiver(setting_changed)
@@ -74,13 +81,31 @@ def latest() -> str:
 
 
 @_failing_as("written")
-def publish(note: str) -> None:
-    """The caller holds the log's lock."""
-    if not storage().exists(daily := f"{_ARCHIVE}/{clock.iso(clock.estimate())[:10]}.checkpoint"):
-        _write(daily, note)
-    if not isinstance(storage(), _HomeStorage):
-        _write(_SPARE, note)
-    _write(LATEST, note)
+def publish(note: str, *, replacing: str | None = None) -> None:
+    """The caller holds the log's lock, or else names the checkpoint in this host's home that `note` continues."""
+    with _turn():
+        if replacing not in (None, latest()):
+            return
+        if not storage().exists(daily := f"{_ARCHIVE}/{clock.iso(clock.estimate())[:10]}.checkpoint"):
+            _write(daily, note)
+        if is_shared():
+            _write(_SPARE, note)
+        _write(LATEST, note)
+
+
+def join(now: int) -> int:
+    """When this host first found a log of which it had no checkpoint."""
+    return _first_time(_JOINED, "log", now)
+
+
+@_failing_as("read")
+def has_joined() -> bool:
+    return storage().exists(_JOINED)
+
+
+def waiting_since(signed_at: int, now: int) -> int:
+    """When this host first found that nobody had vouched for the database since `signed_at`."""
+    return _first_time(_WAITING, str(signed_at), now)
 
 
 @_failing_as("written")
@@ -98,6 +123,26 @@ def archived() -> list[tuple[str, str]]:
     paths = [f"{_ARCHIVE}/{name}" for name in sorted(names) if name.endswith(".checkpoint")]
     # An empty file is one whose writer has only just made it.
     return [(path, note) for path in paths if (note := _read(path))]
+
+
+@contextmanager
+def _turn() -> Iterator[None]:
+    """The processes of one host write one at a time. Closing the file releases its lock."""
+    if is_shared():
+        yield
+        return
+    with (conf.home() / "checkpoints.lock").open("a") as file:
+        locks.lock(file, locks.LOCK_EX)
+        yield
+
+
+@_failing_as("written")
+def _first_time(name: str, occasion: str, now: int) -> int:
+    noted, _, at = _read(name).partition(" ")
+    if noted == occasion and at.isdecimal():
+        return int(at)
+    _write(name, f"{occasion} {now}")
+    return now
 
 
 def _read(name: str) -> str:

@@ -1,49 +1,138 @@
 """Noticing that the database has been put back to an earlier state.
 
 A checkpoint is committed in the database before it is published outside, so the database is never honestly behind.
+Hosts that share no storage each keep the newest checkpoint that they have seen. The sequencer vouches for the database
+to the others by dating the log's head, which no dump can do for a later time.
 """
 
+from contextlib import suppress
 from datetime import timedelta
 from typing import Any
 
-from django.db.models import Case, F, QuerySet, When
+from django.db import transaction
+from django.db.models import Case, F, QuerySet, Subquery, When
 
-from approvals import clock
+from approvals import clock, keys
 from approvals.audit import outside
 from approvals.audit.tree import Tree
 from approvals.audit.verifier import Invalid
 from approvals.audit.verifier.notes import Checkpoint
 from approvals.errors import Refusal
 from approvals.models import AuditEvent
-from approvals.models.log import LogHead
+from approvals.models.log import LogHalt, LogHead
 from approvals.sql import Prepared
 
 SUBJECT = "audit:restores"
 DIRECT_RUNS, HELD, RESUMED = "audit:direct-runs", "direct_runs.held", "direct_runs.resumed"
 HOLD = timedelta(hours=24)
+# How often an idle sequencer vouches for the database, and for how long its word is good.
+VOUCH_EVERY, _VOUCHED_FOR = 2_000, 10_000
+# How long a sequencer that may have missed checkpoints gives the other hosts to object.
+_GRACE = 5_000
 
 _WAY_OUT = "Sending is halted until an operator has looked and run `exactsend acknowledge_restore`."
+_UNVOUCHED = Refusal(
+    "database-restored",
+    "No worker has vouched for the database lately, so this host cannot rule out a restore. It carries on by itself "
+    "within seconds once beat runs, and a worker on a host that has the checkpoints. If they are lost, or the database "
+    "was restored, run `exactsend acknowledge_restore` on a worker's host.",
+)
 
 
 @Prepared
-def _checkpoint() -> QuerySet[Any, Any]:
-    return LogHead.objects.values_list("checkpoint")
+def _standing() -> QuerySet[Any, Any]:
+    halted_origin = Subquery(LogHalt.objects.order_by("-id").values("origin")[:1])
+    return LogHead.objects.values_list("checkpoint", "signed_at", halted_origin)
 
 
-def against_sending() -> Refusal | None:
-    """`database-restored` while the database is behind the checkpoint kept outside it.
+def against_sending(*, sequencing: bool = False) -> Refusal | None:
+    """`database-restored` while the database is behind a checkpoint kept outside it, by this host or another.
 
     Nothing is remembered between calls, because a database can be restored under a running worker.
     """
-    # Asked twice: a log that began, or began anew, between our two reads looks wrong the first time.
-    for _ in range(2):
-        try:
-            published = outside.latest()
-        except Refusal as unreadable:
-            return unreadable
-        if not (fault := mismatch("".join(row[0] for row in _checkpoint()), published)):
-            return None
+    try:
+        # Asked twice: a log that began, or began anew, between our two reads looks wrong the first time.
+        for _ in range(2):
+            published, (stored, signed_at, halted) = outside.latest(), _stored()
+            if halted:
+                fault = mismatch(stored, reported()) or "A host has found that the database was restored."
+                return Refusal("database-restored", f"{fault} {_WAY_OUT}")
+            if stored and not published:
+                published = outside.latest()  # The log may have begun, on this host, since the first read.
+            if not (fault := _conflict(stored, published)):
+                if not stored or outside.is_shared():
+                    return None
+                # A host that began the log may be the only one, so it needs nobody's word for its own checkpoint.
+                if stored == published and (clock.estimate() - signed_at < _VOUCHED_FOR or not outside.has_joined()):
+                    return None
+                return _catch_up(published, sequencing=sequencing)
+    except Refusal as unreadable:
+        return unreadable
+    if not outside.is_shared():
+        # Afterwards, because the caller's transaction may see an old snapshot, which is no ground for a lasting halt.
+        transaction.on_commit(_halt_the_others, robust=True)
     return Refusal("database-restored", f"{fault} {_WAY_OUT}")
+
+
+def reported() -> str:
+    """The checkpoint with which a host has halted the others, or ""."""
+    stored, _, halted = _stored()
+    return LogHalt.objects.filter(origin=_origin(stored)).latest("id").checkpoint if halted else ""
+
+
+def _stored() -> tuple[str, int, bool]:
+    """The database's checkpoint, its date, and whether a host has halted its log. A halt ends with the log's origin."""
+    for note, signed_at, halted_origin in _standing():
+        return note, signed_at, halted_origin == _origin(note)
+    return "", 0, False
+
+
+def _origin(note: str) -> str:
+    return note.partition("\n")[0]
+
+
+def _conflict(stored: str, published: str) -> str:
+    """As `mismatch`, but a host's own checkpoint may be missing, or of a log that another host has since given up."""
+    fault = mismatch(stored, published)
+    if fault and not outside.is_shared() and (not published or _origin(published) in _given_up() - {_origin(stored)}):
+        return ""
+    return fault
+
+
+def _given_up() -> set[str]:
+    rows = AuditEvent.objects.filter(subject=SUBJECT)
+    facts = [row.content["data"] for row in rows if keys.is_authentic("event", row.body, row.mac)]
+    return {origin for each in facts for origin in (each["origin"], _origin(each["given_up"]))}
+
+
+def _catch_up(published: str, *, sequencing: bool) -> Refusal | None:
+    """Take over the database's checkpoint, on a worker's word: this host may have missed what a restore undid."""
+    head, now = LogHead.objects.first(), clock.now()
+    if head is None or _conflict(head.checkpoint, published):
+        return _UNVOUCHED
+    if not head.authentic:
+        keys.keyring().fit()
+        return None if sequencing else _UNVOUCHED  # The sequencer goes on to report the damage, and signs nothing.
+    earliest = now - _VOUCHED_FOR if published else max(now - _VOUCHED_FOR, outside.join(now))
+    if not earliest < head.signed_at <= now:
+        return None if sequencing and published and _nobody_objected(head, now) else _UNVOUCHED
+    if not sequencing and head.checkpoint != published:
+        with suppress(Refusal):  # It has been logged, and shows as lag.
+            outside.publish(head.checkpoint, replacing=published)
+    return None
+
+
+def _nobody_objected(head: LogHead, now: int) -> bool:
+    """The wait must end, or the loss of the host that signed last would stop all the others."""
+    with suppress(Refusal):
+        return abs(now - outside.waiting_since(head.signed_at, now)) >= _GRACE
+    return True
+
+
+def _halt_the_others() -> None:
+    published, (stored, _, halted) = outside.latest(), _stored()
+    if stored and not halted and _conflict(stored, published) and published == outside.latest():
+        LogHalt.objects.create(origin=_origin(stored), checkpoint=published)
 
 
 def end_of_hold() -> QuerySet[Any, int]:
@@ -70,10 +159,7 @@ def mismatch(stored: str, published: str) -> str:
     if stored == published:
         return ""
     if not published:
-        return (
-            "The database has a log, but its checkpoint is missing from the checkpoint storage, so a restore cannot be "
-            "ruled out. Hosts that share no disk need EXACTSEND_CHECKPOINT_STORAGE."
-        )
+        return "The database has a log, but its checkpoint is missing outside, so a restore cannot be ruled out."
     try:
         theirs = Checkpoint.parse(published)
         ours = Checkpoint.parse(stored) if stored else Checkpoint(theirs.origin, 0, b"")

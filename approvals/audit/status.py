@@ -50,6 +50,7 @@ def current() -> Status:
 
 def lag() -> int:
     """How long the oldest event that is not under a published checkpoint has waited."""
+    restore.against_sending()  # Brings this host's checkpoint up to date.
     head = LogHead.objects.first()
     waiting = [*gaps.waiting(head if head and head.authentic else LogHead()), _first_unpublished()]
     oldest = [at for events in waiting for at in events.order_by("id").values_list("at", flat=True)[:1]]

@@ -36,6 +36,7 @@ def verify(progress: Progress = lambda share: None, visit: Callable[[History], N
     """Raises `Invalid` with the first damage. `visit` is given the history of each proposal that is sound."""
     keys.keyring().fit()
     started_at = clock.now()
+    restore.against_sending()  # Brings this host's checkpoint up to date.
     try:
         # Read before the database, which is then at least as far on.
         kept, published = outside.archived(), outside.latest()
@@ -65,7 +66,7 @@ class _Check:
     def run(self, visit: Callable[[History], None], kept: list[tuple[str, str]], published: str) -> Findings:
         self._check_events()
         just_begun = not published and outside.latest()
-        if not just_begun and (fault := restore.mismatch(self._head.checkpoint, published)):
+        if not just_begun and (fault := restore.mismatch(self._head.checkpoint, restore.reported() or published)):
             raise Invalid(fault)
         for subject in sorted(self._other_subjects):
             self._check_other(subject)

@@ -97,7 +97,7 @@ def _doubt(case: Case, actor: Actor) -> bool:
 def _begin_anew(actor: Actor, reason: str, doubted: int) -> int | None:
     """Carry on from the restored tree under a new origin, so that no two checkpoints of one log ever conflict."""
     with log.locked():
-        head, published, now = log.stored_head(), outside.latest(), clock.now()
+        head, published, now = log.stored_head(), restore.reported() or outside.latest(), clock.now()
         tree = log.tree_of(head) if head else Tree(0)
         origin = notes.Checkpoint.parse(head.checkpoint).origin if head else ""
         last = notes.Checkpoint.parse(published) if published else None

@@ -181,6 +181,14 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
+            name="LogHalt",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("origin", models.TextField()),
+                ("checkpoint", models.TextField()),
+            ],
+        ),
+        migrations.CreateModel(
             name="LogHead",
             fields=[
                 ("id", models.PositiveSmallIntegerField(primary_key=True, serialize=False)),

@@ -44,6 +44,16 @@ class LogHead(Sealed):
         return self.checkpoint
 
 
+class LogHalt(models.Model):
+    """One host's word to the others that the log is behind its checkpoint. It can only stop sends, so it has no MAC."""
+
+    origin = models.TextField()
+    checkpoint = models.TextField()
+
+    def __str__(self) -> str:
+        return self.checkpoint
+
+
 class LogRun(models.Model):
     """Events with consecutive ids that are consecutive leaves. Only a rollback or a late commit starts a new run."""
 

@@ -1,7 +1,6 @@
 """python -m benchmarks.hosts [--broker rabbitmq]. It needs root, iproute2 and faketime, and exits 1 on a fault."""
 
 import argparse
-import json
 import os
 import shutil
 import subprocess
@@ -69,10 +68,7 @@ class Host:
 
 def trial(options, network, fleet):
     database, broker = fleet.enter_context(Postgres()), fleet.enter_context(BROKERS[options.broker]())
-    # Stands in for the bucket in which hosts that share no disk keep their checkpoints.
-    bucket = {"location": str(broker.folder / "bucket"), "allow_overwrite": True}
-    storage = {"BACKEND": "django.core.files.storage.FileSystemStorage", "OPTIONS": bucket}
-    env = {"EXACTSEND_CHECKPOINT_STORAGE": json.dumps(storage), "EXACTSEND_ALLOWED_HOSTS": " ".join(ADDRESSES.values())}
+    env = {"EXACTSEND_ALLOWED_HOSTS": " ".join(ADDRESSES.values())}
     fleet.install(options, database=database, broker=broker, host=HUB, **env)
     fleet.installation.run("public_key")
 

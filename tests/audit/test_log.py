@@ -141,7 +141,9 @@ def test_the_lag_grows_while_checkpoints_cannot_be_published(monkeypatch, clock)
             tasks.checkpoint()
             clock.advance(DAY)
         assert status.lag() == 2 * DAY
-    tasks.checkpoint()
+    for _ in range(2):
+        tasks.checkpoint()
+        clock.advance(DAY)
     assert (published().size, status.lag()) == (3, 0)
 
 

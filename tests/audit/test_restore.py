@@ -147,7 +147,7 @@ def test_a_new_host_without_the_checkpoints_halts_too(gate, backup, settings):
     shutil.rmtree(settings.EXACTSEND_HOME / "checkpoints")
     tasks.checkpoint()
     gate.work()
-    assert "EXACTSEND_CHECKPOINT_STORAGE" in gate.reload(case).proposal.detail
+    assert "cannot rule out a restore" in gate.reload(case).proposal.detail
     run("acknowledge_restore")
     assert (gate.status(case), gate.endpoint.requests) == ("outcome_unknown", [])
     assert "an unknown number" in run("verify_audit")
