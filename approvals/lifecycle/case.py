@@ -36,7 +36,7 @@ class _StoredAction(Action):
         return self
 
     @cached_property
-    def draft(self) -> Mapping[str, Any]:  # type: ignore[override]
+    def draft(self) -> Mapping[str, Any]:
         draft: Mapping[str, Any] = jsontext.loads(vars(self)["stored"])
         return draft
 
