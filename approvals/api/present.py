@@ -6,8 +6,8 @@ from typing import Any
 from msgspec import Raw
 
 from adapters import jsontext
-from approvals import keys, models, registry
-from approvals.api import links, shapes
+from approvals import keys, links, models, registry
+from approvals.api import shapes
 from approvals.errors import Refusal
 from approvals.lifecycle import policy, tally
 from approvals.lifecycle.case import Case

@@ -9,7 +9,8 @@ from django.utils.html import escape, format_html, format_html_join
 from django.utils.safestring import SafeString, mark_safe
 from rest_framework.request import Request
 
-from approvals.api import links, openapi
+from approvals import links
+from approvals.api import openapi
 from approvals.api.base import OpenView, reply
 from approvals.api.openapi import Schema
 from approvals.errors import CODES

@@ -11,8 +11,8 @@ from django.urls import is_valid_path
 from rest_framework.request import Request
 
 from adapters import jsontext
-from approvals import registry
-from approvals.api import links, listing, present, reading, shapes
+from approvals import links, registry
+from approvals.api import listing, present, reading, shapes
 from approvals.api.base import OpenView, ServiceView, reply
 from approvals.audit import receipts
 from approvals.errors import Refusal

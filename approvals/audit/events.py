@@ -30,7 +30,7 @@ def build(
     }
     body = jsontext.dumps(record, sort_keys=True)
     mac = keys.mac("event", body)
-    return AuditEvent(subject=subject, position=position, name=name, at=at, body=body, mac=mac, note=note)
+    return sql.new(AuditEvent, subject=subject, position=position, name=name, at=at, body=body, mac=mac, note=note)
 
 
 def append(subject: str, name: str, *, actor: Actor, **data: Any) -> None:

@@ -4,6 +4,7 @@ from uuid import UUID
 
 from django.http import HttpRequest, HttpResponse
 
+from approvals import links
 from approvals.clock import ms
 from approvals.console import frame, offers, showing, zones
 from approvals.console.forms import DraftForm, WindowForm
@@ -32,7 +33,7 @@ def edit(request: HttpRequest, proposal_id: UUID) -> HttpResponse:
             try:
                 changes = {**draft.changes(), "window": window.window()}
                 revised = revise.revise(proposal_id, changes, actor=actor, seen_digest=digest)
-                return frame.done(showing.url(proposal_id), _saved(revised, to_approve="approve" in posted))
+                return frame.done(links.review_path(proposal_id), _saved(revised, to_approve="approve" in posted))
             except Refusal as error:
                 draft.blame(refusal := error)
     context = {
@@ -75,7 +76,9 @@ def start_again(request: HttpRequest, proposal_id: UUID) -> HttpResponse:
         if window.is_valid():
             try:
                 successor = resolve.start_again(proposal_id, window.window(), actor=actor)
-                return frame.done(showing.url(successor.id), "This is the new proposal. Somebody else must approve it.")
+                return frame.done(
+                    links.review_path(successor.id), "This is the new proposal. Somebody else must approve it."
+                )
             except Refusal as error:
                 refusal = error
     return frame.refused(

@@ -6,6 +6,7 @@ from uuid import UUID
 from django.http import HttpRequest, HttpResponse, HttpResponseBase, HttpResponseRedirect
 from django.urls import reverse
 
+from approvals import links
 from approvals.console import frame, history, listing, offers, showing, standing, stream, viewer
 from approvals.errors import Refusal
 from approvals.inspection import diffs, previews
@@ -48,7 +49,7 @@ def _to_next(request: HttpRequest, done: Case) -> HttpResponse:
     ahead = showing.cases([each for _, each in listing.waiting(me).places(_LOOK_AHEAD)], me.actor)
     notice = f"Your decision on {done.type.name} is recorded."
     if following := next((case for case in ahead if not offers.against_approving(case, me.actor)), None):
-        return frame.done(showing.url(following.id), f"{notice} This is the next request.")
+        return frame.done(links.review_path(following.id), f"{notice} This is the next request.")
     return frame.done(reverse("admin:approvals_proposal_changelist"), notice)
 
 

@@ -8,6 +8,7 @@ from django.http import HttpRequest, HttpResponseBase
 from django.shortcuts import render
 from django.views.decorators.http import require_POST
 
+from approvals import links
 from approvals.actors import Actor
 from approvals.console import frame, review, showing
 from approvals.errors import Refusal
@@ -23,7 +24,7 @@ def _step(act: Callable[[HttpRequest, UUID, Actor], str]) -> frame.View:
     @wraps(act)
     def view(request: HttpRequest, proposal_id: UUID) -> HttpResponseBase:
         try:
-            return frame.done(showing.url(proposal_id), act(request, proposal_id, frame.actor(request)))
+            return frame.done(links.review_path(proposal_id), act(request, proposal_id, frame.actor(request)))
         except Refusal as refusal:
             return review.page(request, proposal_id, refusal)
 

@@ -3,15 +3,9 @@
 from collections.abc import Sequence
 from uuid import UUID
 
-from django.urls import reverse
-
 from approvals.actors import Actor
 from approvals.lifecycle import access, store, upkeep
 from approvals.lifecycle.case import Case
-
-
-def url(proposal_id: UUID) -> str:
-    return reverse("admin:approvals_proposal_change", args=[proposal_id])
 
 
 def cases(ids: Sequence[UUID], actor: Actor) -> list[Case]:

@@ -14,6 +14,7 @@ from django.db.models import F, OuterRef, QuerySet, Subquery, TextField, When
 from django.db.models.functions import Length
 from django.db.models.lookups import LessThanOrEqual
 
+from approvals import sql
 from approvals.inspection import previews, sightings, wording
 from approvals.inspection.findings import Finding, listed
 from approvals.inspection.mail import EmailPreview
@@ -63,7 +64,7 @@ def _duplicates(shown: Previews) -> Iterator[tuple[Case, Finding]]:
         for proposal_id in (own, *_ids(nearby)):
             likeness[proposal_id].add(tag)
     near = {*ids, *likeness, *(each for nearby in _same_target(ids=ids) for each in _ids(nearby))}
-    rows = {row[0]: Proposal(**dict(zip(_STANDING, row, strict=True))) for row in _standing(ids=list(near))}
+    rows = {row[0]: sql.new(Proposal, **dict(zip(_STANDING, row, strict=True))) for row in _standing(ids=list(near))}
     _add_content(likeness, rows, shown)
 
     alike: dict[Hashable, list[Proposal]] = defaultdict(list)
@@ -88,7 +89,7 @@ def _add_content(likeness: Likeness, rows: Mapping[UUID, Proposal], shown: Previ
     unpriced = [row.id for row in rows.values() if row.amount is None and row.type_id in compared]
     for proposal_id, manifest, draft in _small_drafts(ids=unpriced) if unpriced else ():
         row = rows[proposal_id]
-        if draft_sha256 := Revision(manifest=manifest).terms.get("draft_sha256"):
+        if draft_sha256 := sql.new(Revision, manifest=manifest).terms.get("draft_sha256"):
             likeness[row.id].add((row.type_id, row.target_key, _gist(bytes(draft or b"")) or draft_sha256))
 
 

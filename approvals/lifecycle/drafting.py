@@ -11,7 +11,7 @@ import rfc8785
 
 from adapters import jsontext
 from adapters.base import Action, ActionDenied, Adapter, InvalidDraft, Rendered
-from approvals import keys
+from approvals import keys, sql
 from approvals.actors import Actor
 from approvals.errors import Refusal, outcome_of
 from approvals.lifecycle import fields, hooks
@@ -56,7 +56,8 @@ def draft_revision(
         "quorum": quorum_of(definition, action),
     }
     canonical = _apply(definition, "envelope", lambda _: rfc8785.dumps(manifest), action)
-    revision = Revision(
+    revision = sql.new(
+        Revision,
         proposal_id=proposal_id,
         number=number,
         created_at=action.drafted_at,

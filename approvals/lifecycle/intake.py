@@ -12,7 +12,7 @@ from django.db import transaction
 from django.db.models import QuerySet, Subquery
 
 from adapters.base import Action
-from approvals import clock, conf
+from approvals import clock, conf, sql
 from approvals.actors import POLICY, Actor
 from approvals.audit import restore
 from approvals.audit.events import text_sha256
@@ -120,17 +120,17 @@ def _prepare(submission: Submission, definition: Definition, actor: Actor, state
     bounds = window.parse(given.get("window"), now=now, widest=clock.ms(definition.max_window))
     requested_by, requester_id = fields.requester(given.get("requested_by"), required=definition.require_requester)
     context_text, context_url = fields.context(given.get("context"))
-    proposal = Proposal(
+    proposal = sql.new(
+        Proposal,
         id=proposal_id,
-        type=row,
+        type_id=row.name,
         created_at=now,
         proposer=actor.name,
-        service=follows.service if follows else actor.service,
-        token=actor.token,
+        token_id=actor.token.pk if actor.token else None,
         user_id=actor.user_id,
         requested_by=requested_by,
         requester_id=requester_id,
-        follows=follows,
+        follows_id=follows.pk if follows else None,
         key_sha256=None if submission.key is None else idempotency.key_sha256(submission.key, actor),
         request_sha256=idempotency.request_sha256(row.name, target, draft),
         reason=fields.text(given.get("reason"), "reason"),
@@ -138,6 +138,7 @@ def _prepare(submission: Submission, definition: Definition, actor: Actor, state
         context_url=context_url,
         group=fields.text(given.get("group"), "group"),
     )
+    proposal.service = follows.service if follows else actor.service
     action = Action(row.name, target, draft, execution_key(proposal_id), actor.name, requested_by or None, now)
     drafted = drafting.draft_revision(definition, action, bounds, proposal_id=proposal_id, number=1, author=actor)
     case = Case(proposal, drafted.revision, row, now, roles={actor.user_id: frozenset()})

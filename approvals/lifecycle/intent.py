@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from django.db import transaction
 
 from adapters.base import Action, Deadline
+from approvals import sql
 from approvals.actors import Actor
 from approvals.audit import restore
 from approvals.clock import ms
@@ -105,10 +106,12 @@ def refuse(case: Case, refusal: Refusal) -> Refusal:
 
 
 def spend(case: Case, actor: Actor) -> Begun:
-    adapter, votes, closes_at = case.defined.adapter, tally.good(case), tally.closes_at(case)
+    adapter, votes = case.defined.adapter, tally.good(case)
+    closes_at = tally.closes_at(case, votes)
     assert closes_at is not None
     if case.execution is None:
-        case.execution = Execution(
+        case.execution = sql.new(
+            Execution,
             proposal_id=case.id,
             key=case.key,
             digest=case.revision.digest,
@@ -124,7 +127,7 @@ def spend(case: Case, actor: Actor) -> Begun:
     execution, ends_at = case.execution, case.now + ms(adapter.timeout)
     execution.attempt_count += 1
     execution.open_until = ends_at + GRACE
-    case.added.append(Attempt(proposal_id=case.id, number=execution.attempt_count, started_at=case.now))
+    case.added.append(sql.new(Attempt, proposal_id=case.id, number=execution.attempt_count, started_at=case.now))
     case.move(Status.OUTCOME_UNKNOWN if execution.doubts else Status.DISPATCHING)
     case.proposal.due_at = None
     case.record(

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from adapters.transactional import Transactional
+from approvals import sql
 from approvals.actors import SYSTEM, Actor
 from approvals.audit.events import text_sha256
 from approvals.errors import Refusal
@@ -82,7 +83,7 @@ def _row_of(case: Case, number: int) -> Attempt:
     for row in (*case.added, *(row for row, _ in case.amended)):
         if isinstance(row, Attempt) and row.number == number:
             return row
-    row = Attempt(proposal_id=case.id, number=number)
+    row = sql.new(Attempt, proposal_id=case.id, number=number)
     case.amended.append((row, ("finished_at", "outcome", "detail")))
     return row
 

@@ -81,9 +81,12 @@ def has_quorum(case: Case) -> bool:
     return not open_seats(case, good(case))
 
 
-def closes_at(case: Case) -> int | None:
-    """The last millisecond at which the quorum stands and the window is open. `None` without a quorum."""
-    votes = sorted(good(case), key=lambda vote: -expires_at(case, vote))
+def closes_at(case: Case, votes: Sequence[Approval] | None = None) -> int | None:
+    """The last millisecond at which the quorum stands and the window is open. `None` without a quorum.
+
+    A caller who already has the good votes may pass them.
+    """
+    votes = sorted(good(case) if votes is None else votes, key=lambda vote: -expires_at(case, vote))
     for count, vote in enumerate(votes, 1):
         if not open_seats(case, votes[:count]):
             return min(expires_at(case, vote), case.not_after)

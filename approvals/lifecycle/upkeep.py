@@ -89,8 +89,9 @@ def schedule(case: Case) -> None:
     if case.status in CLOSED or case.status in UNDECIDED:
         row.due_at = None
     if case.status in UNSENT:
-        row.closes_at = tally.closes_at(case) or _undecided_until(case)
-        row.check_at = min([row.closes_at, *(tally.expires_at(case, vote) for vote in tally.good(case))]) + 1
+        votes = tally.good(case)
+        row.closes_at = tally.closes_at(case, votes) or _undecided_until(case)
+        row.check_at = min([row.closes_at, *(tally.expires_at(case, vote) for vote in votes)]) + 1
         row.wanted_roles = "".join(f"\n{role}\n" for role in tally.wanted_roles(case) or ())
         if case.status == Status.APPROVED and row.due_at is None:
             row.due_at = max(case.now, case.not_before)

@@ -4,7 +4,7 @@ from collections.abc import Collection
 from typing import Any
 from uuid import uuid4
 
-from approvals import keys
+from approvals import keys, sql
 from approvals.actors import Actor
 from approvals.audit.events import text_sha256
 from approvals.lifecycle import tally
@@ -28,7 +28,8 @@ def cast(
     assertion: Any = None,
 ) -> None:
     row, approves = case.proposal, decision == Decision.APPROVE
-    vote = Approval(
+    vote = sql.new(
+        Approval,
         id=uuid4(),
         proposal_id=case.id,
         revision=case.revision.number,

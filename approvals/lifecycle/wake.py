@@ -10,7 +10,7 @@ from celery import current_app
 logger = logging.getLogger(__name__)
 
 # Under load one message stands for all the approvals of this long, and the worker takes them as one set.
-_QUIET_SECONDS = 0.015
+_QUIET_SECONDS = 0.025
 
 
 class Bell:

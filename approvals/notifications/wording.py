@@ -6,8 +6,7 @@ from dataclasses import dataclass
 from django.urls import reverse
 
 from adapters.currencies import money
-from approvals import clock, conf
-from approvals.api import links
+from approvals import clock, conf, links
 from approvals.lifecycle.case import Case
 from approvals.models import Attention
 from approvals.models.notices import WANTS_A_VOTE, Topic

@@ -5,6 +5,7 @@ package; everything else uses querysets.
 """
 
 from approvals.sql.reading import Among, Columns, Prepared, Slot, among
+from approvals.sql.rows import new
 from approvals.sql.running import BULKY, DISCONNECTS, lock_name, run
 from approvals.sql.writing import Writes, insert
 
@@ -19,5 +20,6 @@ __all__ = [
     "among",
     "insert",
     "lock_name",
+    "new",
     "run",
 ]

@@ -7,8 +7,8 @@ from typing import Any, Generic, NamedTuple, TypeVar
 from django.db import DEFAULT_DB_ALIAS, connections, models
 from django.db.backends.base.base import BaseDatabaseWrapper
 from django.db.models import Expression, F, Lookup, QuerySet
-from django.db.models.base import ModelState
 
+from approvals.sql import rows
 from approvals.sql.running import run
 
 M = TypeVar("M", bound=models.Model)
@@ -54,13 +54,13 @@ class Prepared:
 
     def __call__(self, **slots: Any) -> list[list[Any]]:
         sql, params, converters = self._compiled
-        rows = [list(row) for row in run(sql, [slots[each.name] if type(each) is Slot else each for each in params])]
+        found = [list(row) for row in run(sql, [slots[each.name] if type(each) is Slot else each for each in params])]
         if converters:
             connection = connections[DEFAULT_DB_ALIAS]
-            for row in rows:
+            for row in found:
                 for index, convert, column in converters:
                     row[index] = convert(row[index], column, connection)
-        return rows
+        return found
 
     @cached_property
     def _compiled(self) -> _Compiled:
@@ -90,13 +90,6 @@ class Columns(Generic[M]):
             return None
         shared = {} if shared is None else shared
         if (key := (self, values[0])) not in shared:
-            shared[key] = self._restore(values)
+            shared[key] = rows.restore(self._model, zip(self._names, values, strict=True))
         instance: M = shared[key]
-        return instance
-
-    def _restore(self, values: list[Any]) -> M:
-        """As unpickling does it, in a fifth of the time that `from_db` takes."""
-        instance, state = object.__new__(self._model), ModelState()
-        state.adding, state.db = False, DEFAULT_DB_ALIAS
-        vars(instance).update(zip(self._names, values, strict=True), _state=state)
         return instance

@@ -1,18 +1,23 @@
 """What the console's templates need: `{% load console %}`."""
 
+from collections.abc import Iterable
+from datetime import tzinfo
+from functools import lru_cache
 from typing import Any, cast
 
 from django import template
 from django.template import Context
 from django.utils.html import format_html
+from django.utils.safestring import SafeString
 
 from adapters import currencies
-from approvals import clock, health, passkeys
+from approvals import clock, health, links, passkeys
 from approvals.audit import restore
 from approvals.audit import status as audit_status
-from approvals.console import frame, queue, showing, standing, zones
+from approvals.console import frame, queue, standing, zones
 from approvals.console.stream import Stream
 from approvals.inspection import findings, marks
+from approvals.inspection.previews import Field
 from approvals.lifecycle import cancel
 from approvals.lifecycle.case import Case
 
@@ -34,9 +39,12 @@ _UNITS = (("day", 86_400_000), ("hour", 3_600_000), ("minute", 60_000), ("second
 @register.simple_tag(takes_context=True)
 def when(context: Context, moment: int | None) -> str:
     """Epoch milliseconds in the reader's zone, with the zone named."""
-    if moment is None:
-        return ""
-    local = zones.local(moment, zones.of(context["request"]))
+    return "" if moment is None else _time_element(moment, zones.of(context["request"]))
+
+
+@lru_cache(maxsize=256)
+def _time_element(moment: int, zone: tzinfo) -> str:
+    local = zones.local(moment, zone)
     text = f"{local:%a} {local.day} {local:%b %Y, %H:%M:%S} {zones.label(local)}"
     return format_html('<time datetime="{}">{}</time>', clock.iso(moment), text)
 
@@ -65,7 +73,7 @@ def _stream(context: Context) -> Stream:
 
 @register.filter
 def review_url(case: Case) -> str:
-    return showing.url(case.id)
+    return links.review_path(case.id)
 
 
 @register.filter
@@ -82,6 +90,18 @@ def hides_characters(text: str | None) -> bool:
 def whole(context: Context, text: str, start: int = 0) -> str:
     """Like `marked`, for text of any length. `start` spares the copy that a slice would make."""
     return _stream(context).text(text, start)
+
+
+@register.simple_tag(takes_context=True)
+def facts(context: Context, fields: Iterable[Field], style: str = "") -> str:
+    """Fields as a list of terms. A template's loop would take a third of the time of a batch's page."""
+    stream = _stream(context)
+    rows = "".join(
+        f"<dt>{marks.html(each.path) or 'value'}</dt>"
+        f'<dd class="text {each.kind}-value">{stream.text(each.value, 0)}</dd>'
+        for each in fields
+    )
+    return SafeString(f'<dl class="facts fields {style}">{rows}</dl>')
 
 
 @register.simple_tag(takes_context=True)
