@@ -33,7 +33,7 @@ _Step = Callable[[Sequence[Any]], Sequence[Any]]
 
 LANE = 64
 """A type with this many actions under way in this process is given no more until some finish."""
-_CLAIM = 32
+_CLAIM = 64
 # Each database action needs a connection of its own.
 _DATABASE_LANE = 4
 _POLL_SECONDS = 0.25
