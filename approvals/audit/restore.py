@@ -5,6 +5,7 @@ Hosts that share no storage each keep the newest checkpoint that they have seen.
 to the others by dating the log's head, which no dump can do for a later time.
 """
 
+import time
 from contextlib import suppress
 from datetime import timedelta
 from typing import Any
@@ -72,6 +73,13 @@ def against_sending(*, sequencing: bool = False) -> Refusal | None:
         # Afterwards, because the caller's transaction may see an old snapshot, which is no ground for a lasting halt.
         transaction.on_commit(_halt_the_others, robust=True)
     return Refusal("database-restored", f"{fault} {_WAY_OUT}")
+
+
+def wait_for_first_checkpoint() -> None:
+    """For a command on a host that has none, which would otherwise report the few seconds of joining as damage."""
+    give_up_at = time.monotonic() + 3 * VOUCH_EVERY / 1000
+    while against_sending() is _UNVOUCHED and not outside.latest() and time.monotonic() < give_up_at:
+        time.sleep(0.2)
 
 
 def reported() -> str:

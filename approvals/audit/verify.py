@@ -35,8 +35,8 @@ class Findings:
 def verify(progress: Progress = lambda share: None, visit: Callable[[History], None] = lambda _: None) -> Findings:
     """Raises `Invalid` with the first damage. `visit` is given the history of each proposal that is sound."""
     keys.keyring().fit()
+    restore.wait_for_first_checkpoint()  # It also brings an older one up to date.
     started_at = clock.now()
-    restore.against_sending()  # Brings this host's checkpoint up to date.
     try:
         # Read before the database, which is then at least as far on.
         kept, published = outside.archived(), outside.latest()

@@ -183,3 +183,6 @@ def test_two_served_hosts_start_together_and_either_carries_on(installation, end
         service.wait_for(proposal, "executed")
         assert service.get(f"proposals/{proposal['id']}/receipt/").ok
         assert len(endpoint.requests) == 1
+
+        shutil.rmtree(installation.home / "checkpoints")
+        assert "verifies" in installation.run("verify_audit").stdout
