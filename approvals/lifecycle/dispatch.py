@@ -21,7 +21,7 @@ from django.db import connection, connections
 
 from adapters.transactional import Transactional
 from approvals import clock, sql
-from approvals.lifecycle import advance, store
+from approvals.lifecycle import advance, execute, intent, store
 from approvals.lifecycle.case import Case
 from approvals.lifecycle.desk import Desk
 
@@ -34,9 +34,13 @@ _Step = Callable[[Sequence[Any]], Sequence[Any]]
 LANE = 64
 """A type with this many actions under way in this process is given no more until some finish."""
 _CLAIM = 64
+# Committed together. Each is in doubt from then on, so the set is one whose first bytes all leave within milliseconds.
+_INTENTS = 32
 # Each database action needs a connection of its own.
 _DATABASE_LANE = 4
 _POLL_SECONDS = 0.25
+# A wake-up can arrive this long before the commit that it announces.
+_HEAD_START_SECONDS = 0.001
 # A pool that is shutting down delivers no wake-ups and waits for its tasks. So this long after the last one, the loop
 # takes no more work.
 _TAKING_SECONDS = 20
@@ -89,7 +93,11 @@ class Dispatcher(Desk):
         full = [name for name, count in Counter(self._busy.values()).items() if count >= LANE]
         try:
             ids = _lease(full, list(self._busy))
-            cases = sorted(store.load(ids).values(), key=lambda case: case.proposal.closes_at)
+            if not ids and not self._busy:
+                time.sleep(_HEAD_START_SECONDS)
+                ids = _lease(full, [])
+            cases = sorted(store.load_without_votes(ids).values(), key=lambda case: case.proposal.closes_at)
+            store.fetch_votes([case for case in cases if execute.calls_out_first(case)])
             store.fetch_content([case for case in cases if not store.is_bulky(case)])
         except Exception as error:
             # Sends in flight still need this loop, so it outlives whatever went wrong.
@@ -137,7 +145,9 @@ class Dispatcher(Desk):
                     waiting[message[0]].append(message[1:])
                 message = self._inbox.get_nowait()
         for step, requests in waiting.items():
-            _run(step, requests)
+            size = _INTENTS if step is intent.begin else len(requests)
+            for at in range(0, len(requests), size):
+                _run(step, requests[at : at + size])
 
 
 def _is_transactional(case: Case) -> bool:

@@ -48,12 +48,18 @@ def attempt(case: Case, *, actor: Actor = SYSTEM, desk: Desk = INLINE) -> Case |
     return _record_patiently(begun, result, desk)
 
 
+def calls_out_first(case: Case) -> bool:
+    """Whether anybody is asked anything before the lock. If not, the guards can wait until it is held."""
+    adapter = case.definition and case.definition.adapter
+    return bool(adapter and (hooks.asks_the_provider(adapter) or adapter.fetches_credentials))
+
+
 def _ready(case: Case, actor: Actor, desk: Desk) -> Readied:
     """All that can be checked and fetched without the lock."""
     readied = Readied(case, actor)
     try:
         adapter = case.defined.adapter
-        if refusal := guards.against_repeating(case) if case.execution else guards.against_starting(case):
+        if calls_out_first(case) and (refusal := guards.against_attempting(case)):
             raise refusal
         store.fetch_content([case])
         if not case.content_intact:

@@ -22,6 +22,10 @@ def against_trusting(case: Case) -> Refusal | None:
     return None if case.intact else tampered()
 
 
+def against_attempting(case: Case) -> Refusal | None:
+    return against_repeating(case) if case.execution else against_starting(case)
+
+
 def against_starting(case: Case) -> Refusal | None:
     """Why the first attempt may not start now."""
     row = case.proposal

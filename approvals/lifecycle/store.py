@@ -79,24 +79,32 @@ _contents = {names: _content(*names) for names in [("draft",), ("payload",), ("d
 
 def load(ids: Collection[UUID], *, people: Collection[Any] = ()) -> dict[UUID, Case]:
     """The cases that exist, without their drafts and payloads. The roles of `people` are loaded with the voters'."""
+    cases = load_without_votes(ids)
+    fetch_votes(cases.values(), people=people)
+    return cases
+
+
+def load_without_votes(ids: Collection[UUID]) -> dict[UUID, Case]:
+    """Such a case counts as not approved until `fetch_votes` has completed it."""
     asked = clock.ask()
     if not (rows := _heads(ids=list(ids)) if ids else []):
         return {}
     now = clock.now((asked, rows[-1][-1]))
     shared: dict[Any, Any] = {}
-    cases = {case.id: case for case in (_case(row, now, shared) for row in rows)}
+    return {case.id: case for case in (_case(row, now, shared) for row in rows)}
 
+
+def fetch_votes(cases: Collection[Case], *, people: Collection[Any] = ()) -> None:
     # Every vote has an event, so a proposal whose only event is its first has none.
-    voted = [case.id for case in cases.values() if case.proposal.event_count > 1]
-    involved = {*people, *(case.proposal.user_id for case in cases.values())}
-    for row in _votes(ids=voted) if voted else ():
+    voted = {case.id: case for case in cases if case.proposal.event_count > 1}
+    involved = {*people, *(case.proposal.user_id for case in cases)}
+    for row in _votes(ids=list(voted)) if voted else ():
         if vote := _vote.take(row):
-            cases[vote.proposal_id].votes.append(vote)
+            voted[vote.proposal_id].votes.append(vote)
             involved.add(vote.user_id)
-    roles = roles_of(involved - {None})
-    for case in cases.values():
+    roles = roles_of(involved - {None}) if cases else {}
+    for case in cases:
         case.roles = roles
-    return cases
 
 
 def _case(row: list[Any], now: int, shared: dict[Any, Any]) -> Case:
@@ -225,6 +233,10 @@ def _settle(case: Case, *, leasing: bool) -> None:
 
 
 def _save(cases: Sequence[Case], *, leasing: bool) -> None:
+    eventful = [case for case in cases if case.events]
+    if not leasing and any(map(is_due, eventful)):
+        wake.workers()  # A head start: the message takes about as long to arrive as this takes to commit.
+        transaction.on_commit(wake.workers)
     writes = sql.Writes()
     for case in cases:
         for row in (*case.added, *case.events):
@@ -233,7 +245,5 @@ def _save(cases: Sequence[Case], *, leasing: bool) -> None:
             writes.update(row, names)
         case.amended, case.added = [], []
     writes.apply()
-    if eventful := [case for case in cases if case.events]:
+    if eventful:
         changed.send(Case, cases=eventful)
-    if not leasing and any(is_due(case) for case in eventful):
-        transaction.on_commit(wake.workers)
