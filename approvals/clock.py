@@ -13,7 +13,8 @@ from approvals import sql
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 MILLISECOND = timedelta(milliseconds=1)
-_POSTGRESQL_NOW = "floor(date_part('epoch', clock_timestamp()) * 1000)::bigint"
+_IN_MILLISECONDS = "floor(date_part('epoch', {}) * 1000)::bigint"
+_POSTGRESQL_NOW = _IN_MILLISECONDS.format("clock_timestamp()")
 
 
 class DatabaseTime(Expression):
@@ -72,6 +73,13 @@ _clock: Clock = DatabaseClock()
 def now(sample: Sample | None = None) -> int:
     """Read the clock. Under a lock, read it after the lock is taken: waiting takes time."""
     return _clock.now(sample)
+
+
+def now_in_sql() -> tuple[str, list[int]]:
+    """`now` as SQL and its parameters, for a statement that waits for no lock and would otherwise have to ask first."""
+    if isinstance(_clock, DatabaseClock) and connections[DEFAULT_DB_ALIAS].vendor == "postgresql":
+        return _IN_MILLISECONDS.format("statement_timestamp()"), []
+    return "CAST(%s AS bigint)", [now()]
 
 
 def estimate() -> int:

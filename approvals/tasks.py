@@ -20,8 +20,8 @@ _running = {name: threading.Lock() for name in PERIODS}
 
 
 @shared_task(name="approvals.dispatch", ignore_result=True)
-def dispatch_due() -> None:
-    dispatch.run()
+def dispatch_due(watch_seconds: float = 0) -> None:
+    dispatch.run(watch_seconds)
 
 
 @shared_task(name="approvals.sweep", ignore_result=True)

@@ -2,11 +2,11 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Any
 from uuid import UUID
 
 from django.db.models import Model
+from django.utils.functional import cached_property
 
 from adapters import jsontext
 from adapters.base import Action

@@ -11,10 +11,11 @@ import threading
 import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from operator import attrgetter
 from queue import Empty, SimpleQueue
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar, cast
 from uuid import UUID
 
 from django.db import connection, connections
@@ -39,16 +40,17 @@ _INTENTS = 32
 # Each database action needs a connection of its own.
 _DATABASE_LANE = 4
 _POLL_SECONDS = 0.25
-# A wake-up can arrive this long before the commit that it announces.
-_HEAD_START_SECONDS = 0.001
+# Between looks during a watch. A wake-up can overtake its commit, so they start close together. Once work has been
+# found, they are far enough apart for more to gather into a set.
+_SHORTEST_PAUSE, _LONGEST_PAUSE = 0.0002, 0.03
 # A pool that is shutting down delivers no wake-ups and waits for its tasks. So this long after the last one, the loop
 # takes no more work.
 _TAKING_SECONDS = 20
 
 
-def run() -> None:
-    """Work until nothing is due. If this process is already at it, just tell it to look again."""
-    _dispatcher.run()
+def run(watch_seconds: float = 0) -> None:
+    """Work until nothing is due and the watch is over. If this process is already at it, just tell it so."""
+    _dispatcher.run(watch_seconds)
 
 
 def stop() -> None:
@@ -56,18 +58,27 @@ def stop() -> None:
     _dispatcher.stopping = True
 
 
+class _Request(NamedTuple):
+    step: _Step
+    item: Any
+    # The result or the error. A Future would do, at several times the cost.
+    answer: SimpleQueue[tuple[Any, Exception | None]]
+
+
 class Dispatcher(Desk):
     def __init__(self) -> None:
         self.stopping = False
         self.pools: dict[tuple[str, int], ThreadPoolExecutor] = {}
-        self._inbox: SimpleQueue[tuple[_Step, Any, Future[Any]] | UUID | None] = SimpleQueue()
+        self._inbox: SimpleQueue[_Request | UUID | None] = SimpleQueue()
         self._busy: dict[UUID, str] = {}
         self._looping = threading.Lock()
         self._woken = False
-        self._taking_until = self._poll_at = 0.0
+        self._watching_until = self._taking_until = 0.0
 
-    def run(self) -> None:
-        self._woken, self._taking_until = True, time.monotonic() + _TAKING_SECONDS
+    def run(self, watch_seconds: float = 0) -> None:
+        now = time.monotonic()
+        self._watching_until = max(self._watching_until, now + watch_seconds)
+        self._woken, self._taking_until = True, now + _TAKING_SECONDS
         self._inbox.put(None)
         # Checked again after the release, for a wake-up that came just as the loop was ending.
         while self._woken and self._looping.acquire(blocking=False):
@@ -77,38 +88,45 @@ class Dispatcher(Desk):
                 self._looping.release()
 
     def submit(self, step: Callable[[Sequence[T]], Sequence[R]], item: T) -> R:
-        answer: Future[R] = Future()
-        self._inbox.put((step, item, answer))
-        return answer.result()
+        request = _Request(step, item, SimpleQueue())
+        self._inbox.put(request)
+        result, error = request.answer.get()
+        if error:
+            raise error
+        return cast(R, result)
 
     def _loop(self) -> None:
-        while self._woken or self._busy:
-            if self._woken or time.monotonic() >= self._poll_at:
-                self._woken, self._poll_at = False, time.monotonic() + _POLL_SECONDS
-                if not self.stopping and time.monotonic() < self._taking_until:
-                    self._take()
-            self._serve(wait=bool(self._busy) and not self._woken)
+        watching, look_at, pause = False, 0.0, _SHORTEST_PAUSE
+        while self._woken or self._busy or watching:
+            now = time.monotonic()
+            if self._woken or now >= look_at:
+                pause = _SHORTEST_PAUSE if self._woken else min(2 * pause, _LONGEST_PAUSE)
+                self._woken, taking = False, not self.stopping and now < self._taking_until
+                if taking and self._take():
+                    pause = _LONGEST_PAUSE
+                watching = taking and now < self._watching_until
+                look_at = min(now + pause, self._watching_until) if watching else now + _POLL_SECONDS
+            self._serve(until=look_at if (self._busy or watching) and not self._woken else now)
 
-    def _take(self) -> None:
+    def _take(self) -> bool:
+        """Start on what is due, and say whether there was any."""
         full = [name for name, count in Counter(self._busy.values()).items() if count >= LANE]
         try:
             ids = _lease(full, list(self._busy))
-            if not ids and not self._busy:
-                time.sleep(_HEAD_START_SECONDS)
-                ids = _lease(full, [])
-            cases = sorted(store.load_without_votes(ids).values(), key=lambda case: case.proposal.closes_at)
+            cases = sorted(store.load_without_votes(ids, content=True).values(), key=attrgetter("proposal.closes_at"))
             store.fetch_votes([case for case in cases if execute.calls_out_first(case)])
-            store.fetch_content([case for case in cases if not store.is_bulky(case)])
         except Exception as error:
             # Sends in flight still need this loop, so it outlives whatever went wrong.
             logger.warning("Could not take due work (%s).", type(error).__name__)
             connection.close()
-            return
+            self._watching_until = 0
+            return False
         if len(ids) == _CLAIM:
             self._woken = True
         for case in cases:
             self._pool_for(case).submit(self._work, case)
             self._busy[case.id] = case.type.name
+        return bool(cases)
 
     def _pool_for(self, case: Case) -> ThreadPoolExecutor:
         limits: list[int | None] = [_DATABASE_LANE if _is_transactional(case) else LANE + _CLAIM]
@@ -132,17 +150,17 @@ class Dispatcher(Desk):
                 connections.close_all()
             self._inbox.put(case.id)
 
-    def _serve(self, *, wait: bool) -> None:
-        waiting: dict[_Step, list[tuple[Any, Future[Any]]]] = defaultdict(list)
+    def _serve(self, *, until: float) -> None:
+        waiting: dict[_Step, list[_Request]] = defaultdict(list)
         with suppress(Empty):
-            message = self._inbox.get(wait, _POLL_SECONDS)
+            message = self._inbox.get(timeout=max(0, until - time.monotonic()))
             while True:
                 if isinstance(message, UUID):
                     name = self._busy.pop(message)
                     if list(self._busy.values()).count(name) == LANE - 1:
                         self._woken = True
                 elif message:
-                    waiting[message[0]].append(message[1:])
+                    waiting[message.step].append(message)
                 message = self._inbox.get_nowait()
         for step, requests in waiting.items():
             size = _INTENTS if step is intent.begin else len(requests)
@@ -157,22 +175,22 @@ def _is_transactional(case: Case) -> bool:
 def _lease(full: list[str], busy: list[UUID]) -> list[UUID]:
     """Take the due work whose bounds close first, but for types whose lanes are full and work already under way."""
     among, on_postgresql = sql.among(connection), connection.vendor == "postgresql"
-    now = clock.now()
+    now, reading = clock.now_in_sql()
     statement = f"""
         WITH due AS MATERIALIZED (
             SELECT id FROM approvals_proposal
-            WHERE due_at <= %s AND leased_until <= %s AND NOT (type_id {among}) AND NOT (id {among})
+            WHERE due_at <= {now} AND leased_until <= {now} AND NOT (type_id {among}) AND NOT (id {among})
             ORDER BY closes_at LIMIT {_CLAIM} {"FOR NO KEY UPDATE SKIP LOCKED" if on_postgresql else ""}
         )
-        UPDATE approvals_proposal SET leased_until = %s WHERE id IN (SELECT id FROM due) RETURNING id
+        UPDATE approvals_proposal SET leased_until = {now} + {store.LEASE} WHERE id IN (SELECT id FROM due) RETURNING id
     """
-    rows = sql.run(statement, [now, now, full, busy, now + store.LEASE])
+    rows = sql.run(statement, [*reading, *reading, full, busy, *reading])
     return [row[0] if on_postgresql else UUID(row[0]) for row in rows]
 
 
-def _run(step: _Step, requests: Sequence[tuple[Any, Future[Any]]]) -> None:
+def _run(step: _Step, requests: Sequence[_Request]) -> None:
     try:
-        results = step([item for item, _ in requests])
+        results = step([request.item for request in requests])
     except Exception as error:
         if isinstance(error, sql.DISCONNECTS):
             connection.close()
@@ -181,11 +199,11 @@ def _run(step: _Step, requests: Sequence[tuple[Any, Future[Any]]]) -> None:
             for request in requests:
                 _run(step, [request])
             return
-        for _, answer in requests:
-            answer.set_exception(error)
+        for request in requests:
+            request.answer.put((None, error))
     else:
-        for (_, answer), result in zip(requests, results, strict=True):
-            answer.set_result(result)
+        for request, result in zip(requests, results, strict=True):
+            request.answer.put((result, None))
 
 
 _dispatcher = Dispatcher()

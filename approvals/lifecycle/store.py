@@ -8,8 +8,8 @@ from typing import Any
 from uuid import UUID
 
 from django.contrib.auth import get_user_model
-from django.db import transaction
-from django.db.models import F, FilteredRelation, Q, QuerySet
+from django.db import models, transaction
+from django.db.models import F, FilteredRelation, Q, QuerySet, When
 
 from approvals import clock, keys, sql
 from approvals.errors import Refusal
@@ -33,8 +33,9 @@ _EXECUTION_STATE = (
 )
 _proposal_state, _execution_state = attrgetter(*_PROPOSAL_STATE), attrgetter(*_EXECUTION_STATE)
 
+_CONTENT = ("draft", "payload")
 _proposal = Columns(Proposal)
-_revision = Columns(Revision, through="newest", without=["draft", "payload"])
+_revision = Columns(Revision, through="newest", without=_CONTENT)
 _type = Columns(ActionType, through="type")
 _execution = Columns(Execution, through="execution")
 _service = Columns(Service, through="service")
@@ -53,10 +54,18 @@ def _lock() -> QuerySet[Any, Any]:
     return rows.select_for_update(no_key=True).values_list("id", "seal")
 
 
-@Prepared
-def _heads() -> QuerySet[Any, Any]:
+def _heads_and(*more: Any) -> QuerySet[Any, Any]:
     paths = [*_proposal.paths, *_revision.paths, *_execution.paths, *_type.paths, *_service.paths]
-    return _with_newest_revision(*paths, "token__revoked_at", clock.DatabaseTime())
+    return _with_newest_revision(*paths, "token__revoked_at", *more, clock.DatabaseTime())
+
+
+_heads = Prepared(_heads_and)
+
+
+@Prepared
+def _heads_with_content() -> QuerySet[Any, Any]:
+    small = (When(newest__payload_size__lte=sql.BULKY, then=f"newest__{name}") for name in _CONTENT)
+    return _heads_and(*map(models.Case, small))
 
 
 @Prepared
@@ -74,7 +83,7 @@ def _content(*names: str) -> Prepared:
     return Prepared(lambda: _with_newest_revision("id", "revision_number", *(f"newest__{name}" for name in names)))
 
 
-_contents = {names: _content(*names) for names in [("draft",), ("payload",), ("draft", "payload")]}
+_contents = {names: _content(*names) for names in [("draft",), ("payload",), _CONTENT]}
 
 
 def load(ids: Collection[UUID], *, people: Collection[Any] = ()) -> dict[UUID, Case]:
@@ -84,10 +93,10 @@ def load(ids: Collection[UUID], *, people: Collection[Any] = ()) -> dict[UUID, C
     return cases
 
 
-def load_without_votes(ids: Collection[UUID]) -> dict[UUID, Case]:
-    """Such a case counts as not approved until `fetch_votes` has completed it."""
-    asked = clock.ask()
-    if not (rows := _heads(ids=list(ids)) if ids else []):
+def load_without_votes(ids: Collection[UUID], *, content: bool = False) -> dict[UUID, Case]:
+    """Such a case counts as not approved until `fetch_votes` has completed it. `content` leaves out what is bulky."""
+    asked, read = clock.ask(), _heads_with_content if content else _heads
+    if not (rows := read(ids=list(ids)) if ids else []):
         return {}
     now = clock.now((asked, rows[-1][-1]))
     shared: dict[Any, Any] = {}
@@ -115,7 +124,10 @@ def _case(row: list[Any], now: int, shared: dict[Any, Any]) -> Case:
     proposal.service = _service.take(row, shared)
     # A missing revision reads as a broken seal, like any other tampering.
     revision = revision or Revision(proposal_id=proposal.id, number=proposal.revision_number, payload_size=0)
-    case = Case(proposal, revision, action_type, now, execution, token_revoked=row[0] is not None)
+    token_revoked_at, *content, _ = row
+    if any(content):
+        revision.draft, revision.payload = content
+    case = Case(proposal, revision, action_type, now, execution, token_revoked=token_revoked_at is not None)
     case.sealed = keys.is_authentic("proposal", case.sealed_bytes(), proposal.seal)
     case.status_before = proposal.status
     return case
@@ -141,7 +153,7 @@ def roles_of(user_ids: Collection[Any]) -> dict[Any, frozenset[str]]:
 
 def fetch_content(cases: Collection[Case], *, payload: bool = True) -> None:
     """Load the drafts, and the payloads, which otherwise take a statement each on first use."""
-    names = ("draft", "payload") if payload else ("draft",)
+    names = _CONTENT if payload else ("draft",)
     wanted = [case for case in cases if any(name not in vars(case.revision) for name in names)]
     _fetch([case for case in wanted if not is_bulky(case)], names)
     for case in filter(is_bulky, wanted):
@@ -235,8 +247,7 @@ def _settle(case: Case, *, leasing: bool) -> None:
 def _save(cases: Sequence[Case], *, leasing: bool) -> None:
     eventful = [case for case in cases if case.events]
     if not leasing and any(map(is_due, eventful)):
-        wake.workers()  # A head start: the message takes about as long to arrive as this takes to commit.
-        transaction.on_commit(wake.workers)
+        wake.workers()
     writes = sql.Writes()
     for case in cases:
         for row in (*case.added, *case.events):

@@ -1,8 +1,7 @@
-from functools import cached_property
-
 from django.conf import settings
 from django.db import models
 from django.db.models import Q
+from django.utils.functional import cached_property
 
 from adapters import jsontext
 from approvals import keys

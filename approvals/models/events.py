@@ -1,8 +1,8 @@
-from functools import cached_property
 from typing import Any
 
 import msgspec
 from django.db import models
+from django.utils.functional import cached_property
 
 from approvals.models.fields import BytesField
 

@@ -9,6 +9,7 @@ from uuid import UUID
 import msgspec
 import psycopg
 from django.db import DEFAULT_DB_ALIAS, InterfaceError, InternalError, OperationalError, connections
+from psycopg.adapt import Dumper
 from psycopg.types.json import set_json_loads
 from psycopg.types.string import BytesBinaryDumper
 
@@ -26,6 +27,14 @@ class _Uncopied(BytesBinaryDumper):
     """psycopg swaps its own dumper for one in C, which copies the bytes. It leaves a subclass alone."""
 
 
+class _Array(Dumper):
+    """A list as an array literal, whose type the server infers. psycopg's own dumper works it out at every call."""
+
+    def dump(self, values: list[object]) -> bytes:
+        escaped = (str(value).replace("\\", r"\\").replace('"', r"\"") for value in values)
+        return ("{" + ",".join(f'"{value}"' for value in escaped) + "}").encode()
+
+
 def run(sql: str, params: Sequence[Any] = ()) -> list[tuple[Any, ...]]:
     """Run a statement whose text never varies, and return its rows, if any."""
     connection = connections[DEFAULT_DB_ALIAS]
@@ -39,18 +48,24 @@ def run(sql: str, params: Sequence[Any] = ()) -> list[tuple[Any, ...]]:
     wrap = connection.make_debug_cursor if connection.queries_logged else connection.make_cursor
     wrap(raw).execute(sql, params)
     rows: list[tuple[Any, ...]] = raw.fetchall() if raw.pgresult.nfields else []
-    size = sum(len(value) for value in (*params, *(rows[0] if rows else ())) if type(value) in (bytes, str))
-    if size <= BULKY:
+    sent, received = _size(params), _size(rows[0]) if rows else 0
+    # It also keeps its last parameters and result.
+    if sent + received * len(rows) <= BULKY:
         kept[sql] = raw
-    elif size > _WEARS_OUT:
+    elif sent + received > _WEARS_OUT:
         connection.close_at = 0
     return rows
+
+
+def _size(values: Sequence[Any]) -> int:
+    return sum([len(value) for value in values if type(value) in (bytes, str)])
 
 
 def _new_cursor(connection: "psycopg.Connection[Any]") -> "psycopg.Cursor[Any]":
     cursor = psycopg.Cursor(connection)
     cursor.format = psycopg.pq.Format.BINARY
     cursor.adapters.register_dumper(bytes, _Uncopied)
+    cursor.adapters.register_dumper(list, _Array)
     set_json_loads(msgspec.json.decode, cursor)
     return cursor
 

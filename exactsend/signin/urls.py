@@ -46,7 +46,7 @@ urlpatterns: list[URLPattern | URLResolver] = [
     path("admin/login/", views.SignIn.as_view(), name="account_login"),
     re_path(r"^admin/password_change/", RedirectView.as_view(pattern_name="account_change_password")),
     path("admin/auth/", RedirectView.as_view(pattern_name="admin:auth_user_changelist")),
-    *(path(f"accounts/{route}", never_cache(view), name=name) for name, (route, view) in _PAGES.items()),
+    path("accounts/", include([path(route, never_cache(view), name=name) for name, (route, view) in _PAGES.items()])),
 ]
 if apps.is_installed("allauth.socialaccount"):
     urlpatterns.append(path("accounts/", include("exactsend.signin.sso")))

@@ -39,7 +39,7 @@ def isolated() -> Iterator[None]:
         home = Path(stack.enter_context(TemporaryDirectory(prefix=TEST_HOME_PREFIX, ignore_cleanup_errors=True)))
         keys.Keyring(home / "keys", "mac").add(_KEY)
         stack.enter_context(override_settings(EXACTSEND_HOME=home, **_NOTHING_OUTSIDE))
-        stack.enter_context(patch.object(wake.Bell, "ring", lambda bell: None))
+        stack.enter_context(patch.object(wake.Bell, "ring", lambda bell, *args: None))
         stack.enter_context(patch.object(BaseDatabaseOperations, "execute_sql_flush", _flush))
         stack.enter_context(patch.object(TransactionTestCase, "_post_teardown", _after_test))
         _homes.append(home)

@@ -106,7 +106,7 @@ def test_a_worker_dies_with_its_rows_written_but_not_committed(gate, provide, ev
 def test_work_that_a_dead_worker_had_taken_is_in_no_doubt(gate, provide, monkeypatch):
     provider, cases = provide(), [gate.approved() for _ in range(3)]
     with monkeypatch.context() as patch:
-        patch.setattr(store, "fetch_content", die)
+        patch.setattr(store, "fetch_votes", die)
         with pytest.raises(Killed):
             dispatch.run()
     gate.work(after=store.LEASE)
@@ -184,6 +184,19 @@ def test_an_outcome_whose_commit_was_not_answered_counts_once(gate, provide, end
     work_on(case, Unanswered(2))
     assert [name for name in gate.history(case) if name.startswith("execution.")][1:] == [f"execution.{event}"]
     assert (gate.reload(case).execution.doubts, provider.requests) == (doubts, [case.key])
+
+
+def test_a_result_that_the_database_stays_away_too_long_for_ends_in_doubt(gate, provide, monkeypatch):
+    def unreachable(items):
+        raise OperationalError("connection refused")
+
+    provider, case = provide(), gate.approved()
+    monkeypatch.setattr(execute, "_record", unreachable)
+    monkeypatch.setattr(execute, "_PATIENCE_SECONDS", 0)
+    with pytest.raises(OperationalError):
+        work_on(case)
+    resume(gate)
+    assert (gate.status(case), provider.requests) == ("outcome_unknown", [case.key])
 
 
 def test_an_intent_whose_commit_was_not_answered_is_not_acted_on(gate, provide):

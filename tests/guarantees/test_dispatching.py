@@ -88,6 +88,18 @@ def test_a_silent_provider_never_takes_all_of_a_workers_task_threads(gate, monke
     eventually(lambda: count("executed") == 8)
 
 
+def test_work_that_falls_due_during_a_watch_needs_no_message(gate):
+    gate.define()
+    worker = dispatch.Dispatcher()
+    with background(worker.run, 3600):
+        try:
+            for sent in (1, 2):
+                gate.approved()
+                eventually(lambda sent=sent: count("executed") == sent)
+        finally:
+            worker.stopping = True
+
+
 def test_stopping_finishes_sends_in_flight_and_leaves_the_rest_unspent(gate, monkeypatch):
     monkeypatch.setattr(dispatch._dispatcher, "stopping", False)
     slow = gate.define(adapter=Slow(), max_batch=500, concurrency=2).adapter
