@@ -12,6 +12,7 @@ from approvals.errors import Refusal
 from approvals.lifecycle import access, fields, idempotency, store, window
 from approvals.lifecycle.case import Case
 from approvals.models import Proposal, Status
+from approvals.models.proposals import GROUPED
 
 PARAMETERS = ("status", "type", "group", "key", "created_after", "created_before", "limit", "cursor")
 DEFAULT_LIMIT, MAX_LIMIT = 50, 500
@@ -40,7 +41,7 @@ def _narrowed(query: QueryDict, actor: Actor) -> QuerySet[Proposal]:
     if name := _one(query, "type"):
         proposals = proposals.filter(type=_type_name(name, actor))
     if group := _one(query, "group"):
-        proposals = proposals.filter(group=group).exclude(group="")  # The second is the condition of its index.
+        proposals = proposals.filter(GROUPED, group=group)
     if key := _one(query, "key"):
         proposals = proposals.filter(key_sha256=idempotency.key_sha256(key, actor))
     if after := _one(query, "created_after"):

@@ -14,6 +14,7 @@ from django.db.models.functions import Cast, Replace
 from approvals.console.viewer import Viewer
 from approvals.lifecycle import hooks
 from approvals.models import Approval, Proposal, Status
+from approvals.models.proposals import GROUPED
 
 MOST_COUNTED = 999
 MOST_SEARCHED = 2000
@@ -44,8 +45,8 @@ class Listing:
         return replace(self, types=(), own=[condition & Q(type=name) for condition in self.own])
 
     def in_group(self, group: str) -> "Listing":
-        """One branch, which reads the group's own index. The second term is that index's condition."""
-        branches = [self._scope & Q(group=group, group__gt="")] if self.types or self.own else []
+        """One branch, which reads the group's own index."""
+        branches = [self._scope & Q(GROUPED, group=group)] if self.types or self.own else []
         return replace(self, types=(), own=branches)
 
     @property
@@ -72,7 +73,7 @@ class Listing:
         for word in search.split():
             anywhere = [(f"{name}__icontains", word) for name in _SEARCHED]
             near = near.filter(Q(*anywhere, target_key__contains=word.casefold(), _connector=Q.OR))
-        exact = [Q(target_key=hooks.target_key(search)), Q(group=search, group__gt="")]
+        exact = [Q(target_key=hooks.target_key(search)), Q(GROUPED, group=search)]
         with suppress(ValueError):
             exact.append(Q(id=UUID(search.lower().removeprefix("xs_"))))
         listed = Proposal.objects.filter(self.condition, rest, self._scope)

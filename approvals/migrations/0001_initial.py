@@ -578,7 +578,7 @@ class Migration(migrations.Migration):
         migrations.AddIndex(
             model_name="proposal",
             index=models.Index(
-                condition=models.Q(("group", ""), _negated=True),
+                condition=models.Q(("group__gt", "")),
                 fields=["service", "group", "created_at", "id"],
                 name="proposal_of_service_group",
             ),
@@ -603,6 +603,22 @@ class Migration(migrations.Migration):
             model_name="proposal",
             index=models.Index(
                 condition=models.Q(("group__gt", "")), fields=["group", "created_at"], name="proposal_of_group"
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="proposal",
+            index=models.Index(
+                condition=models.Q(("group__gt", "")),
+                fields=["group", "type", "created_at", "id"],
+                name="proposal_of_group_type",
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="proposal",
+            index=models.Index(
+                condition=models.Q(("group__gt", "")),
+                fields=["group", "status", "created_at", "id"],
+                name="proposal_of_group_status",
             ),
         ),
         migrations.AddIndex(

@@ -1,16 +1,18 @@
-from functools import cached_property
 from typing import Any
 
 import msgspec
 from django.conf import settings
 from django.db import models
 from django.db.models import Q
+from django.utils.functional import cached_property
 
 from approvals.models.fields import BytesField
 from approvals.models.services import Service, Token
 from approvals.models.types import ActionType
 
 TARGET_KEY_LENGTH = 200
+GROUPED = Q(group__gt="")
+"""The condition of the indexes on `group`. SQLite uses them only for a query that repeats it."""
 
 
 class Status(models.TextChoices):
@@ -122,15 +124,19 @@ class Proposal(models.Model):
             models.Index(fields=["service", "status", "created_at", "id"], name="proposal_of_service_status"),
             models.Index(fields=["service", "type", "created_at", "id"], name="proposal_of_service_type"),
             models.Index(
-                fields=["service", "group", "created_at", "id"],
-                condition=~Q(group=""),
-                name="proposal_of_service_group",
+                fields=["service", "group", "created_at", "id"], condition=GROUPED, name="proposal_of_service_group"
             ),
             models.Index(fields=["type", "status", "created_at", "id"], name="proposal_of_type_status"),
             models.Index(fields=["status", "created_at", "id"], name="proposal_of_status"),
             models.Index(fields=["type", "created_at", "id"], name="proposal_of_type"),
             models.Index(fields=["target_key", "created_at"], name="proposal_of_target"),
-            models.Index(fields=["group", "created_at"], condition=Q(group__gt=""), name="proposal_of_group"),
+            models.Index(fields=["group", "created_at"], condition=GROUPED, name="proposal_of_group"),
+            models.Index(
+                fields=["group", "type", "created_at", "id"], condition=GROUPED, name="proposal_of_group_type"
+            ),
+            models.Index(
+                fields=["group", "status", "created_at", "id"], condition=GROUPED, name="proposal_of_group_status"
+            ),
             models.Index(fields=["user", "created_at"], condition=Q(user__isnull=False), name="proposal_of_user"),
             models.Index(
                 fields=["requester", "created_at"], condition=Q(requester__isnull=False), name="proposal_of_requester"

@@ -34,7 +34,7 @@ _ID = (
     " || right({0}::text, 23))::uuid"
 )
 _PART = {"proposal_id": _ID.format("proposal_id")}
-_ELSEWHERE = "CASE WHEN {0} IN ('', 'busy', 'weekly') THEN {0} ELSE copy || '-' || {0} END"
+_ELSEWHERE = "CASE WHEN {0} IN ('', 'busy', 'weekly', 'finished') THEN {0} ELSE copy || '-' || {0} END"
 _COPIES = {
     Proposal: {
         "id": _ID.format("id"),

@@ -24,7 +24,7 @@ define_action_type("rare", adapter=hook, **rules)
 
 
 def request(number: int, now: int, within: int) -> dict[str, Any]:
-    """One in 25 is an email, and one in 1,000 of a rare type. One target and one group take a tenth of all."""
+    """One in 25 is an email, and one in 1,000 of a rare type. One target and two groups take a tenth each."""
     fields = {
         "type": "rare" if number % 1000 == 7 else "credit",
         "target": "busy" if number % 10 == 3 else f"order-{number}",
@@ -33,6 +33,8 @@ def request(number: int, now: int, within: int) -> dict[str, Any]:
         "reason": f"The customer wrote about ticket {number}.",
         "group": "weekly" if number % 10 == 4 else f"run-{number // 500}",
     }
+    if number % 10 == 6 and number < ORIGINALS:
+        fields["group"] = "finished"
     if number % 25 == 1:
         draft = {"subject": f"Your order {number}", "body": "We are sorry that your parcel came late."}
         fields |= {"type": "email", "target": f"customer-{number % 5000}@example.test", "draft": draft}
