@@ -6,6 +6,7 @@ from typing import Any, NoReturn
 
 import msgspec
 
+ENCODING = "utf-8-sig"
 # Python refuses to convert longer integers, because the conversion takes quadratic time.
 _LONGEST_INT = 4000
 
@@ -18,10 +19,15 @@ def dumps(value: object, *, sort_keys: bool = False) -> bytes:
     return (_sorted if sort_keys else _as_given).encode(value)
 
 
-def loads(text: bytes) -> Any:
+def loads(data: bytes) -> Any:
     """Read UTF-8 JSON, with fractions as `Decimal`. Raises `ValueError`, also for a repeated key."""
+    return parse(data.decode(ENCODING))
+
+
+def parse(text: str) -> Any:
+    """`loads`, for a caller who has decoded the bytes so as to be rid of them first."""
     try:
-        return _decoder.decode(text.decode("utf-8-sig"))
+        return _decoder.decode(text)
     except RecursionError:
         raise ValueError("it is nested too deeply") from None
     except ArithmeticError:

@@ -18,9 +18,8 @@ from adapters.email import headers
 
 Part = Iterator[bytes]
 
-_LINE = 76
-# Whole lines, whether of base64 or of the bytes that it encodes.
-_BLOCK = 57 * _LINE * 64
+_LINE, _BYTES_A_LINE = 76, 57
+_BLOCK = _BYTES_A_LINE * _LINE * 64
 _PRINTABLE = bytes(range(32, 127)) + b"\t\n"
 _LONG_LINE = re.compile(rb"^[^\n]{999}", re.MULTILINE)
 _ALPHABET = f"{string.ascii_letters}{string.digits}+/".encode()
@@ -41,15 +40,14 @@ def text(pieces: Iterable[str], subtype: str) -> Part:
     unprintable = len(data.translate(None, _PRINTABLE))
     if not unprintable and f"--{_BOUNDARY_MARK}".encode() not in data and not _LONG_LINE.search(data):
         yield b"7bit\r\n\r\n"
-        yield from (block.replace(b"\n", b"\r\n") for block in _blocks(data))
+        yield from _with_crlf(data)
     elif len(data) < _BLOCK and unprintable + data.count(b"=") < len(data) / 4:
         # Approvers can still read this. It takes three bytes for each that it escapes, and cannot be made in blocks.
         yield b"quoted-printable\r\n\r\n"
         yield binascii.b2a_qp(data).replace(b"\n", b"\r\n")
     else:
         yield b"base64\r\n\r\n"
-        data = data.replace(b"\n", b"\r\n")
-        yield from (_lines(base64.b64encode(block)) for block in _blocks(data))
+        yield from _base64(_with_crlf(data))
 
 
 def attachment(given: Mapping[str, str], path: str) -> Part:
@@ -95,8 +93,18 @@ def _rewrapped(encoded: str, path: str) -> Part:
     yield _lines(held)
 
 
-def _blocks(data: bytes) -> Iterator[bytes]:
-    return (data[at : at + _BLOCK] for at in range(0, len(data), _BLOCK))
+def _with_crlf(data: bytes) -> Iterator[bytes]:
+    return (data[at : at + _BLOCK].replace(b"\n", b"\r\n") for at in range(0, len(data), _BLOCK))
+
+
+def _base64(blocks: Iterable[bytes]) -> Part:
+    held = b""
+    for block in blocks:
+        held += block
+        whole = len(held) // _BYTES_A_LINE * _BYTES_A_LINE
+        yield _lines(base64.b64encode(held[:whole]))
+        held = held[whole:]
+    yield _lines(base64.b64encode(held))
 
 
 def _lines(encoded: bytes) -> bytes:

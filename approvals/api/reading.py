@@ -23,7 +23,9 @@ def json_body(request: HttpRequest, *, optional: bool = False) -> Any:
     if media_type != "application/json" and not media_type.endswith("+json"):
         raise Refusal("unsupported-media-type", "Send the header Content-Type: application/json.", path="Content-Type")
     try:
-        return jsontext.loads(body)
+        text = body.decode(jsontext.ENCODING)
+        del body
+        return jsontext.parse(text)
     except UnicodeDecodeError as error:
         raise Refusal("invalid-json", f"The body is not UTF-8: see byte {error.start}.") from None
     except ValueError as error:

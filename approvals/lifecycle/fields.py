@@ -11,6 +11,7 @@ from django.contrib.auth import get_user_model
 from django.core.exceptions import ValidationError
 from django.core.validators import URLValidator, validate_email
 from django.db.models import Q
+from msgspec import Raw
 
 from adapters import jsontext
 from approvals.errors import Refusal
@@ -60,6 +61,8 @@ def _is_broken(value: str) -> bool:
 
 def draft(value: object) -> dict[str, Any]:
     """The draft as it will read once stored. What JSON cannot carry unchanged is refused."""
+    if isinstance(value, Raw):
+        value = jsontext.loads(bytes(value))
     if not isinstance(value, dict):
         raise Refusal("invalid-draft", "The draft is required, and must be an object.", path="draft")
     checked: dict[str, Any] = value if _is_as_parsed(value, ["draft"]) else jsontext.loads(jsontext.dumps(value))

@@ -10,6 +10,7 @@ from uuid import UUID
 
 from django.db import transaction
 from django.db.models import QuerySet, Subquery
+from msgspec import Raw
 
 from adapters.base import Action
 from approvals import clock, conf, sql
@@ -29,7 +30,7 @@ FIELDS = ("type", "target", "draft", "window", "reason", "context", "requested_b
 _CLAIMS = ("reason", "context_text", "context_url", "requested_by")
 
 
-@dataclass(frozen=True)
+@dataclass
 class Submission:
     """`fields` is the request as it came. It is checked only after its key has been looked up."""
 
@@ -141,6 +142,8 @@ def _prepare(submission: Submission, definition: Definition, actor: Actor, state
     proposal.service = follows.service if follows else actor.service
     action = Action(row.name, target, draft, execution_key(proposal_id), actor.name, requested_by or None, now)
     drafted = drafting.draft_revision(definition, action, bounds, proposal_id=proposal_id, number=1, author=actor)
+    # Parsed, a draft can take five times its size. It is wanted again only if another request races for its key.
+    submission.fields = {**given, "draft": Raw(drafted.revision.draft)}
     case = Case(proposal, drafted.revision, row, now, roles={actor.user_id: frozenset()})
     return _Ready(case, drafted, state.may_run_directly and follows is None and _matches_direct(case, action))
 

@@ -21,6 +21,7 @@ def emails() -> Iterator[tuple[str, dict[str, Any]]]:
     # Python then keeps two bytes, and then four, for every character.
     yield "text with a dash", letter(prose(SIZE) + "\N{EN DASH}")
     yield "text with an emoji", letter(prose(SIZE) + "\N{SLIGHTLY SMILING FACE}")
+    yield "text with both", letter("\N{EN DASH}" + prose(SIZE) + "\N{SLIGHTLY SMILING FACE}")
 
 
 def report(site: Site, database: str) -> None:

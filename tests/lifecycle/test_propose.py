@@ -204,6 +204,22 @@ class TestIdempotency:
         assert (results[1].case.id, results[3].case.id) == (old.id, results[0].case.id)
         assert Proposal.objects.count() == 3
 
+    def test_a_batch_that_loses_one_key_to_another_request_stores_the_rest_unchanged(self, gate):
+        def take_the_first_key(action):
+            if action.target == "second" and not rivals:
+                rivals.append(None)
+                rivals[:] = race(lambda: gate.propose(target="first", draft=draft, key="first"))
+            return 1
+
+        gate.define(quorum=take_the_first_key)
+        rivals, draft = [], {"amount": Decimal("1.10"), "note": "\N{EN DASH}"}
+        requests = [gate.request(target=name, draft=draft) for name in ("first", "second")]
+        first, second = propose_many([Submission(each, each["target"]) for each in requests], actor=gate.agent())
+
+        assert (first.replayed, first.case.id, second.replayed) == (True, rivals[0].id, False)
+        assert gate.reload(second.case).revision.payload == '{"amount":1.10,"note":"\N{EN DASH}"}'.encode()
+        assert all(each["draft"] is draft for each in requests)
+
     def test_batches_with_keys_in_common_do_not_deadlock(self, gate):
         gate.define()
         agent, items = gate.agent(), [Submission(gate.request(), f"k{n}") for n in range(40)]
