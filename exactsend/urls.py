@@ -3,7 +3,9 @@ from django.urls import include, path
 from django.views.generic import RedirectView
 
 from approvals import health, metrics
+from approvals.console import frame
 
+handler500 = frame.server_error
 queue = RedirectView.as_view(pattern_name="admin:approvals_proposal_changelist")
 
 urlpatterns = [

@@ -1,6 +1,7 @@
 """What every page of the console shares: its guard, its policy, its menu and its way of saying no."""
 
 import logging
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import wraps
@@ -14,6 +15,7 @@ from django.http import HttpRequest, HttpResponse, HttpResponseBase, HttpRespons
 from django.template.context import make_context
 from django.template.loader import get_template, render_to_string
 from django.utils.http import urlencode
+from django.views import defaults
 
 from approvals import sql
 from approvals.actors import Actor
@@ -70,14 +72,23 @@ def page(view: View, site: admin.AdminSite = admin.site) -> View:
             response: HttpResponseBase = admitted(request, *args, **kwargs)
         except sql.DISCONNECTS as error:
             logger.warning("The database is not answering (%s).", type(error).__name__)
-            # Rendered without the request, whose user and menu would need the database.
-            body = render_to_string("approvals/refused.html", {"title": _NO_DATABASE.title, "refusal": _NO_DATABASE})
-            response = HttpResponse(body, status=_NO_DATABASE.status)
+            response = _no_database()
         response.setdefault("Content-Security-Policy", POLICY)
         return response
 
     # Transitions commit by themselves, and some call a provider, which must not happen inside a transaction.
     return transaction.non_atomic_requests(framed)
+
+
+def server_error(request: HttpRequest) -> HttpResponse:
+    """A `handler500`, so that pages outside the console, such as signing in, also name a lost database."""
+    return _no_database() if isinstance(sys.exception(), sql.DISCONNECTS) else defaults.server_error(request)
+
+
+def _no_database() -> HttpResponse:
+    # Rendered without the request, whose user and menu would need the database.
+    body = render_to_string("approvals/refused.html", {"title": _NO_DATABASE.title, "refusal": _NO_DATABASE})
+    return HttpResponse(body, status=_NO_DATABASE.status)
 
 
 def refused(request: HttpRequest, refusal: Refusal | None, template: str, context: dict[str, Any]) -> HttpResponse:

@@ -36,4 +36,5 @@ def arrivals(request: HttpRequest) -> HttpResponse:
     return render(request, "demo/arrivals.html", context)
 
 
+handler500 = urls.handler500
 urlpatterns = [path("arrivals/", frame.page(arrivals), name="arrivals"), *urls.urlpatterns]

@@ -109,6 +109,9 @@ def test_it_rides_out_a_restart_of_the_database_and_of_the_broker(tmp_path, endp
 
         postgres.stop()
         installation.wait_until("/readyz", 503)
+        for path in ("/admin/approvals/proposal/", "/admin/login/", "/accounts/", "/accounts/password/"):
+            reply = ada.get(path)
+            assert (reply.status_code, "database-unavailable" in reply.text) == (503, True)
         postgres.start()
         send_one(agent, ada, "after-database")
 
