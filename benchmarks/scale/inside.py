@@ -59,7 +59,7 @@ def add(token: str, numbers: Iterable[int], within: int = DAY) -> list[UUID]:
 
 
 def add_finished(token: str) -> None:
-    """Nine in ten are sent, and one in a hundred of those fails."""
+    """Nine in ten are sent, and one in ten of those fails, so that each list fills a page at either size."""
     ada, chance = Actor.person(get_user_model().objects.get(username="ada")), random.Random(1)
     for first in range(0, ORIGINALS, MAX_BATCH):
         ids = add(token, range(first, first + MAX_BATCH))
@@ -70,7 +70,7 @@ def add_finished(token: str) -> None:
             for number, case in enumerate(cases.values()):
                 votes.cast(case, Decision.APPROVE, actor=ada, roles=["finance"])
                 intent.spend(case, SYSTEM)
-                outcomes.finish(case, outcomes.Result(1, Outcome.ACCEPTED if number % 100 else Outcome.REFUSED))
+                outcomes.finish(case, outcomes.Result(1, Outcome.ACCEPTED if number % 10 else Outcome.REFUSED))
 
 
 def multiply(copies: int) -> None:

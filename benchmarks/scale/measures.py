@@ -40,7 +40,7 @@ _CONSOLE_LISTS = {
     "waiting, a small group": "?group=run-3",
     "waiting, search": "?q=ticket",
     "waiting, search for nothing": "?q=zebra",
-    "attention": "attention/?type=email",
+    "attention": "attention/?type=credit",
     "my requests": "mine/",
     "my requests, a status that none has": "mine/?status=expired",
     "all": "all/",
