@@ -6,13 +6,14 @@ from functools import cache
 from typing import Any
 
 from celery import current_app, shared_task
-from celery.signals import worker_shutting_down
+from celery.signals import worker_process_shutdown, worker_shutdown, worker_shutting_down
 
 import approvals.audit.tasks
 import approvals.callbacks.tasks
 import approvals.notifications.tasks  # noqa: F401  Celery discovers only this module.
 from approvals.conf import PERIODS
-from approvals.lifecycle import dispatch, govern, sweep
+from approvals.lifecycle import govern, sweep
+from approvals.lifecycle.dispatch import dispatcher
 
 _mirror_once = cache(govern.mirror)
 _next_tick: dict[str, float] = {}
@@ -21,7 +22,7 @@ _running = {name: threading.Lock() for name in PERIODS}
 
 @shared_task(name="approvals.dispatch", ignore_result=True)
 def dispatch_due(watch_seconds: float = 0) -> None:
-    dispatch.run(watch_seconds)
+    dispatcher.wake(watch_seconds)
 
 
 @shared_task(name="approvals.sweep", ignore_result=True)
@@ -43,5 +44,11 @@ def tick(name: str) -> None:
 
 
 @worker_shutting_down.connect
+def _take_no_new_work(**_: Any) -> None:
+    dispatcher.stop()
+
+
+@worker_shutdown.connect
+@worker_process_shutdown.connect  # The only one of the three that a prefork child hears.
 def _finish_sends_in_flight(**_: Any) -> None:
-    dispatch.stop()
+    dispatcher.finish()

@@ -13,7 +13,8 @@ from django.db import connections
 from approvals import triggers
 from approvals.actors import OPERATOR, Actor
 from approvals.errors import Refusal
-from approvals.lifecycle import decide, dispatch, govern, propose, services, store, sweep
+from approvals.lifecycle import decide, govern, propose, services, store, sweep
+from approvals.lifecycle.dispatch import dispatcher
 from approvals.models import AuditEvent, Decision
 from exactsend.actions import Webhook, define_action_type
 
@@ -80,7 +81,7 @@ class Gate:
         """Move the clock on, then do what beat and a worker would."""
         self.clock.advance(after)
         sweep.sweep()
-        dispatch.run()
+        dispatcher.run_until_idle()
 
     def reload(self, case):
         return store.get(case.id)

@@ -7,7 +7,7 @@ from django.db import connection, transaction
 from django.test import TransactionTestCase
 
 from approvals import registry
-from approvals.lifecycle import dispatch
+from approvals.lifecycle.dispatch import dispatcher
 from exactsend.testing import FakeHttp, isolation, pinned_clock
 from tests.cast import START, Gate
 
@@ -35,7 +35,7 @@ TransactionTestCase._fixture_teardown = _empty_tables
 def django_db_setup(django_db_setup):
     yield
     # Sending threads may keep their connections, and a database in use cannot be dropped.
-    for pool in dispatch._dispatcher.pools.values():
+    for pool in dispatcher.pools.values():
         pool.shutdown()
     gc.collect()
 

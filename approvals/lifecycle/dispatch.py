@@ -18,7 +18,7 @@ from queue import Empty, SimpleQueue
 from typing import Any, NamedTuple, TypeVar, cast
 from uuid import UUID
 
-from django.db import connection, connections
+from django.db import close_old_connections, connection, connections
 
 from adapters.transactional import Transactional
 from approvals import clock, sql
@@ -43,19 +43,6 @@ _POLL_SECONDS = 0.25
 # Between looks during a watch. A wake-up can overtake its commit, so they start close together. Once work has been
 # found, they are far enough apart for more to gather into a set.
 _SHORTEST_PAUSE, _LONGEST_PAUSE = 0.0002, 0.03
-# A pool that is shutting down delivers no wake-ups and waits for its tasks. So this long after the last one, the loop
-# takes no more work.
-_TAKING_SECONDS = 20
-
-
-def run(watch_seconds: float = 0) -> None:
-    """Work until nothing is due and the watch is over. If this process is already at it, just tell it so."""
-    _dispatcher.run(watch_seconds)
-
-
-def stop() -> None:
-    """Take no new work. Sends in flight finish and are recorded."""
-    _dispatcher.stopping = True
 
 
 class _Request(NamedTuple):
@@ -71,21 +58,34 @@ class Dispatcher(Desk):
         self.pools: dict[tuple[str, int], ThreadPoolExecutor] = {}
         self._inbox: SimpleQueue[_Request | UUID | None] = SimpleQueue()
         self._busy: dict[UUID, str] = {}
-        self._looping = threading.Lock()
-        self._woken = False
-        self._watching_until = self._taking_until = 0.0
+        self._woken, self._watching_until = False, 0.0
+        self._thread, self._starting = threading.Thread(), threading.Lock()
 
-    def run(self, watch_seconds: float = 0) -> None:
-        now = time.monotonic()
-        self._watching_until = max(self._watching_until, now + watch_seconds)
-        self._woken, self._taking_until = True, now + _TAKING_SECONDS
+    def wake(self, watch_seconds: float = 0) -> None:
+        """Have the loop look for due work, now and for this long. Returns at once, so that it holds up no task."""
+        self._watching_until = max(self._watching_until, time.monotonic() + watch_seconds)
+        self._woken = True
         self._inbox.put(None)
-        # Checked again after the release, for a wake-up that came just as the loop was ending.
-        while self._woken and self._looping.acquire(blocking=False):
-            try:
-                self._loop()
-            finally:
-                self._looping.release()
+        with self._starting:
+            if not self._thread.is_alive():
+                self._thread = threading.Thread(target=self._run_until_stopped, name="exactsend-dispatch", daemon=True)
+                self._thread.start()
+
+    def run_until_idle(self) -> None:
+        """Do all that is due, with this thread as the loop's."""
+        self._woken = True
+        self._loop()
+
+    def stop(self) -> None:
+        """Take no new work. Safe in a signal handler."""
+        self.stopping = True
+        self._inbox.put(None)
+
+    def finish(self) -> None:
+        """Stop, and wait until the sends in flight have ended and been recorded."""
+        self.stop()
+        if self._thread.is_alive():
+            self._thread.join()
 
     def submit(self, step: Callable[[Sequence[T]], Sequence[R]], item: T) -> R:
         request = _Request(step, item, SimpleQueue())
@@ -95,16 +95,25 @@ class Dispatcher(Desk):
             raise error
         return cast(R, result)
 
+    def _run_until_stopped(self) -> None:
+        while True:
+            self._loop()
+            if self.stopping:
+                connections.close_all()
+                return
+            close_old_connections()
+            self._inbox.get()
+
     def _loop(self) -> None:
         watching, look_at, pause = False, 0.0, _SHORTEST_PAUSE
         while self._woken or self._busy or watching:
             now = time.monotonic()
             if self._woken or now >= look_at:
                 pause = _SHORTEST_PAUSE if self._woken else min(2 * pause, _LONGEST_PAUSE)
-                self._woken, taking = False, not self.stopping and now < self._taking_until
-                if taking and self._take():
+                self._woken = False
+                if not self.stopping and self._take():
                     pause = _LONGEST_PAUSE
-                watching = taking and now < self._watching_until
+                watching = not self.stopping and now < self._watching_until
                 look_at = min(now + pause, self._watching_until) if watching else now + _POLL_SECONDS
             self._serve(until=look_at if (self._busy or watching) and not self._woken else now)
 
@@ -115,6 +124,9 @@ class Dispatcher(Desk):
             ids = _lease(full, list(self._busy))
             cases = sorted(store.load_without_votes(ids, content=True).values(), key=attrgetter("proposal.closes_at"))
             store.fetch_votes([case for case in cases if execute.calls_out_first(case)])
+            for case in cases:
+                self._busy[case.id] = case.type.name
+                self._pool_for(case).submit(self._work, case)
         except Exception as error:
             # Sends in flight still need this loop, so it outlives whatever went wrong.
             logger.warning("Could not take due work (%s).", type(error).__name__)
@@ -123,9 +135,6 @@ class Dispatcher(Desk):
             return False
         if len(ids) == _CLAIM:
             self._woken = True
-        for case in cases:
-            self._pool_for(case).submit(self._work, case)
-            self._busy[case.id] = case.type.name
         return bool(cases)
 
     def _pool_for(self, case: Case) -> ThreadPoolExecutor:
@@ -206,5 +215,5 @@ def _run(step: _Step, requests: Sequence[_Request]) -> None:
             request.answer.put((result, None))
 
 
-_dispatcher = Dispatcher()
-os.register_at_fork(after_in_child=_dispatcher.__init__)  # type: ignore[misc]
+dispatcher = Dispatcher()
+os.register_at_fork(after_in_child=dispatcher.__init__)  # type: ignore[misc]

@@ -6,8 +6,9 @@ from datetime import timedelta
 import pytest
 from django.db import OperationalError, connection, transaction
 
-from approvals.lifecycle import dispatch, execute, propose, store
+from approvals.lifecycle import execute, propose, store
 from approvals.lifecycle.desk import Desk
+from approvals.lifecycle.dispatch import dispatcher
 from approvals.models import Attempt, Proposal
 from approvals.signals import changed
 from exactsend.actions import Absent, Accepted, Direct
@@ -108,7 +109,7 @@ def test_work_that_a_dead_worker_had_taken_is_in_no_doubt(gate, provide, monkeyp
     with monkeypatch.context() as patch:
         patch.setattr(store, "fetch_votes", die)
         with pytest.raises(Killed):
-            dispatch.run()
+            dispatcher.run_until_idle()
     gate.work(after=store.LEASE)
     assert [gate.status(case) for case in cases] == ["executed"] * 3
     assert sorted(provider.requests) == [case.key for case in cases]

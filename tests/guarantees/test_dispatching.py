@@ -1,14 +1,14 @@
 """How workers share out due work. Providers are held shut by the test, so nothing here depends on a speed."""
 
 import threading
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from datetime import timedelta
 
 import pytest
-from django.db import connection, connections, transaction
+from django.db import connection, transaction
 
 from approvals.lifecycle import decide, dispatch, propose, store
+from approvals.lifecycle.dispatch import Dispatcher, dispatcher
 from approvals.models import Attempt, Decision, Proposal
 from exactsend.actions import Rate
 from tests.cast import HOUR, MINUTE, race
@@ -49,7 +49,7 @@ def count(status):
 def test_one_worker_keeps_at_least_32_sends_in_flight(gate):
     slow = gate.define(adapter=Slow(), max_batch=500).adapter
     approved(gate, 40)
-    with background(dispatch.run), slow.shut():
+    with background(dispatcher.run_until_idle), slow.shut():
         eventually(lambda: len(slow.requests) >= 32)
     assert (count("executed"), len(slow.requests)) == (40, 40)
 
@@ -60,7 +60,7 @@ def test_a_silent_or_dead_provider_holds_up_no_other_type(gate):
     gate.define(adapter=Provider())
     approved(gate, 2 * dispatch.LANE, "slow")
     approved(gate, 40, "dead")
-    with background(dispatch.run), slow.shut():
+    with background(dispatcher.run_until_idle), slow.shut():
         eventually(lambda: len(slow.requests) >= dispatch.LANE)
         gate.clock.advance(1)  # Its bounds close after all of theirs.
         case = gate.approved()
@@ -69,48 +69,44 @@ def test_a_silent_or_dead_provider_holds_up_no_other_type(gate):
     assert len(slow.requests) == 2 * dispatch.LANE
 
 
-def test_a_silent_provider_never_takes_all_of_a_workers_task_threads(gate, monkeypatch):
-    def task():
-        dispatch.run()
-        connections.close_all()
+@pytest.fixture
+def worker(gate):
+    """A dispatcher for use on its own thread, as in a worker."""
+    dispatcher = Dispatcher()
+    yield dispatcher
+    dispatcher.finish()
 
-    def tick():
-        tasks.submit(task)
-        return len(slow.requests)
 
-    monkeypatch.setattr(dispatch, "_TAKING_SECONDS", 0.02)
+def test_waking_never_waits_for_a_silent_provider(gate, worker):
     slow = gate.define(adapter=Slow()).adapter
-    with ThreadPoolExecutor(2) as tasks, slow.shut():
+    with slow.shut():
         for sent in range(1, 9):
             gate.approved()
-            eventually(lambda sent=sent: tick() == sent)
-    gate.work()
+            worker.wake()
+            eventually(lambda sent=sent: len(slow.requests) == sent)
     eventually(lambda: count("executed") == 8)
 
 
-def test_work_that_falls_due_during_a_watch_needs_no_message(gate):
+def test_work_that_falls_due_during_a_watch_needs_no_message(gate, worker):
     gate.define()
-    worker = dispatch.Dispatcher()
-    with background(worker.run, 3600):
-        try:
-            for sent in (1, 2):
-                gate.approved()
-                eventually(lambda sent=sent: count("executed") == sent)
-        finally:
-            worker.stopping = True
+    worker.wake(3600)
+    for sent in (1, 2):
+        gate.approved()
+        eventually(lambda sent=sent: count("executed") == sent)
 
 
-def test_stopping_finishes_sends_in_flight_and_leaves_the_rest_unspent(gate, monkeypatch):
-    monkeypatch.setattr(dispatch._dispatcher, "stopping", False)
+def test_stopping_finishes_sends_in_flight_and_leaves_the_rest_unspent(gate, worker):
     slow = gate.define(adapter=Slow(), max_batch=500, concurrency=2).adapter
     approved(gate, 5)
-    with background(dispatch.run), slow.shut():
+    worker.wake(3600)
+    with slow.shut():
         eventually(lambda: len(slow.requests) == 2)
-        dispatch.stop()
-    gate.work(after=store.LEASE)
+        worker.stop()
+        gate.clock.advance(store.LEASE)
+        worker.wake()
+    worker.finish()
     assert (count("executed"), count("approved"), Attempt.objects.count()) == (2, 3, 2)
-    dispatch._dispatcher.stopping = False  # As in the process that replaces it.
-    gate.work()
+    gate.work()  # As the process that replaces it does.
     assert (count("executed"), len(slow.requests)) == (5, 5)
 
 
@@ -153,7 +149,7 @@ def test_work_that_waited_for_a_thread_is_judged_by_the_time_at_which_it_starts(
     provider, freeze = gate.define(adapter=Provider(), concurrency=1, max_batch=500).adapter, Freeze()
     provider.after.append(freeze)
     approved(gate, 2)
-    with freeze.holding(dispatch.run):
+    with freeze.holding(dispatcher.run_until_idle):
         gate.clock.advance(10 * MINUTE + 1)
     assert (count("executed"), count("pending"), len(provider.requests)) == (1, 1, 1)
 
@@ -161,10 +157,10 @@ def test_work_that_waited_for_a_thread_is_judged_by_the_time_at_which_it_starts(
 def test_several_dispatchers_share_the_work_and_keep_to_one_cap(gate, no_waiting):
     provider, in_flight = gate.define(adapter=Provider(), max_batch=500, concurrency=2).adapter, []
     provider.after.extend([lambda send: in_flight.append(Attempt.objects.filter(finished_at=None).count())] * 100)
-    cases, workers = approved(gate, 100), [dispatch.Dispatcher() for _ in range(3)]
+    cases, workers = approved(gate, 100), [Dispatcher() for _ in range(3)]
 
     def another_round():
-        race(*(worker.run for worker in workers))
+        race(*(worker.run_until_idle for worker in workers))
         gate.clock.advance(store.LEASE)
         return count("executed") == 100
 

@@ -1,18 +1,20 @@
 """Real web, worker and beat processes, with a broker that fails, repeats itself or comes back empty."""
 
+import os
 import signal
 import socket
 import subprocess
 import sys
+import threading
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager, suppress
 
 import pytest
 from celery import Celery
 
 from exactsend.testing.http import FakeHttp
 from tests.backends import NotInstalled, Redis
-from tests.servers import eventually, new_installation, unavailable
+from tests.servers import PATIENCE_SECONDS, eventually, new_installation, unavailable
 
 pytestmark = pytest.mark.real_servers
 
@@ -29,6 +31,22 @@ define_action_type(
     approver_roles=["finance"],
 )
 """
+
+
+CELERY = ("celery", "-A", "exactsend")
+
+
+@contextmanager
+def running(installation, *words):
+    """A module of Python's, run with the installation's settings."""
+    with installation.log_file.open("ab") as log:
+        options = {"env": installation.env, "cwd": installation.folder, "stdout": log, "stderr": log}
+        with subprocess.Popen([sys.executable, "-um", *words], start_new_session=True, **options) as child:
+            try:
+                yield child
+            finally:
+                with suppress(ProcessLookupError):
+                    os.killpg(child.pid, signal.SIGKILL)
 
 
 class Site:
@@ -75,14 +93,8 @@ def test_approving_without_a_broker_sends_once_when_it_returns_empty(site, silen
 def test_twenty_deliveries_to_four_workers_with_two_beats(site):
     installation, children = site.installation, []
     with ExitStack() as stack:
-        for at, role in enumerate(["worker", "worker", "worker", "beat"]):
-            log = installation.folder / f"{role}-{at}.log"
-            output = stack.enter_context(log.open("w"))
-            command = [sys.executable, "-um", "celery", "-A", "exactsend", role]
-            child = subprocess.Popen(command, env=installation.env, cwd=log.parent, stdout=output, stderr=output)
-            stack.enter_context(child)
-            stack.callback(child.kill)
-            children.append(child)
+        for role in ("worker", "worker", "worker", "beat"):
+            children.append(stack.enter_context(running(installation, *CELERY, role)))
         app = stack.enter_context(Celery(broker=site.broker.url, set_as_current=False))
         redis = stack.enter_context(app.connection()).default_channel.client
         eventually(lambda: sum(client["cmd"] == "brpop" for client in redis.client_list()) == 4)
@@ -108,3 +120,32 @@ def test_twenty_deliveries_to_four_workers_with_two_beats(site):
 
     assert [site.sends(proposal) for proposal in (*sent, *left)] == [1] * 5 + [0] * 3
     assert [site.history(proposal).count("approval.expired") for proposal in left] == [1] * 3
+
+
+def test_a_prefork_worker_sweeps_beside_a_send_and_finishes_it_when_stopped(installation, endpoint):
+    installation.define(ACTIONS.format(url=endpoint.url))
+    agent, may_answer = installation.add_service("agent", "hook"), threading.Event()
+    endpoint.on_arrival = lambda request: may_answer.wait(PATIENCE_SECONDS)
+    with (
+        running(installation, "gunicorn", "exactsend.wsgi", f"--bind=127.0.0.1:{installation.port}") as web,
+        running(installation, *CELERY, "worker", "--pool=processes", "--concurrency=1") as worker,
+        running(installation, *CELERY, "beat"),
+    ):
+        installation.process = web
+        installation.wait_until("/readyz")
+        installation.add_approver("ada", "finance").decide(sent := agent.propose("hook", "42", {}))
+        endpoint.wait_for(1)
+
+        now = int(time.time() * 1000)
+        agent.propose("hook", "43", {}, window={"not_before": now, "not_after": now + 2000})
+        # A list applies no expiry of its own.
+        eventually(lambda: agent.get("proposals/?status=expired").json()["results"])
+
+        worker.terminate()
+        eventually(lambda: "Warm shutdown" in installation.log)
+        with pytest.raises(subprocess.TimeoutExpired):
+            worker.wait(2)
+        may_answer.set()
+        assert worker.wait(PATIENCE_SECONDS) == 0
+        assert (agent.read(sent)["status"], len(endpoint.requests)) == ("executed", 1)
+        installation.process = None

@@ -35,6 +35,7 @@ def test_a_large_action_among_small_ones_arrives_whole(gate):
 
 def test_beat_sends_and_sweeps_and_a_backlog_of_ticks_counts_as_one(gate, monkeypatch):
     monkeypatch.setattr(tasks, "_next_tick", {})
+    monkeypatch.setattr(tasks.dispatcher, "wake", lambda seconds: tasks.dispatcher.run_until_idle())
     monkeypatch.setitem(conf.PERIODS, "approvals.sweep", 3600)
     gate.define()
     entries = [conf.BEAT_SCHEDULE[name] for name in ("approvals.sweep", "approvals.dispatch")]
