@@ -27,7 +27,7 @@ def advance() -> None:
     if _is_idle():
         return
     # Before the lock as well, since a refusal under it rolls back, and so would not reach the other hosts.
-    if refusal := restore.against_sending(sequencing=True):
+    if refusal := restore.detect(sequencing=True):
         raise refusal
     more = True
     while more:
@@ -104,7 +104,7 @@ def _must_vouch(signed_at: int) -> bool:
 
 
 def _continuing_head() -> LogHead:
-    if refusal := restore.against_sending(sequencing=True):
+    if refusal := restore.detect(sequencing=True):
         raise refusal
     if (head := stored_head()) is None:
         # The empty log is published first, so that a head with no checkpoint outside always means a lost one.

@@ -82,9 +82,12 @@ def latest() -> str:
 
 @_failing_as("written")
 def publish(note: str, *, replacing: str | None = None) -> None:
-    """The caller holds the log's lock, or else names the checkpoint in this host's home that `note` continues."""
-    with _turn():
-        if replacing not in (None, latest()):
+    """The caller holds the log's lock, or else names the checkpoint in this host's home that `note` continues.
+
+    Such a caller only catches up, and may be a page, so it never waits for another writer.
+    """
+    with _turn(wait=replacing is None) as is_ours:
+        if not is_ours or replacing not in (None, latest()):
             return
         if not storage().exists(daily := f"{_ARCHIVE}/{clock.iso(clock.estimate())[:10]}.checkpoint"):
             _write(daily, note)
@@ -126,14 +129,13 @@ def archived() -> list[tuple[str, str]]:
 
 
 @contextmanager
-def _turn() -> Iterator[None]:
+def _turn(*, wait: bool) -> Iterator[bool]:
     """The processes of one host write one at a time. Closing the file releases its lock."""
     if is_shared():
-        yield
+        yield True
         return
     with (conf.home() / "checkpoints.lock").open("a") as file:
-        locks.lock(file, locks.LOCK_EX)
-        yield
+        yield locks.lock(file, locks.LOCK_EX if wait else locks.LOCK_EX | locks.LOCK_NB)
 
 
 @_failing_as("written")

@@ -24,7 +24,7 @@ _TRIES = 3
 
 def build(proposal_id: UUID) -> bytes:
     """The proposal's receipt as it stands. The caller has checked who may see it."""
-    if refusal := restore.against_sending():
+    if refusal := restore.detect():
         raise refusal
     try:
         for _ in range(_TRIES):

@@ -14,7 +14,7 @@ from django.db import transaction
 from django.db.models import Case, F, QuerySet, Subquery, When
 
 from approvals import clock, keys
-from approvals.audit import outside
+from approvals.audit import outside, signing
 from approvals.audit.tree import Tree
 from approvals.audit.verifier import Invalid
 from approvals.audit.verifier.notes import Checkpoint
@@ -32,11 +32,20 @@ VOUCH_EVERY, _VOUCHED_FOR = 2_000, 10_000
 _GRACE = 5_000
 
 _WAY_OUT = "Sending is halted until an operator has looked and run `exactsend acknowledge_restore`."
-_UNVOUCHED = Refusal(
+UNVOUCHED = Refusal(
     "database-restored",
     "No worker has vouched for the database lately, so this host cannot rule out a restore. It carries on by itself "
     "within seconds once beat runs, and a worker on a host that has the checkpoints. If they are lost, or the database "
     "was restored, run `exactsend acknowledge_restore` on a worker's host.",
+)
+_FOREIGN = Refusal(
+    "check-unavailable",
+    "This host's checkpoint was not signed with its keys, so it cannot rule out a restore. If its EXACTSEND_HOME or "
+    "checkpoint storage has served another installation, move those checkpoints away. Otherwise copy the missing key.",
+)
+_DAMAGED = Refusal(
+    "check-unavailable",
+    "The log's tree is damaged, so this host cannot rule out a restore. Run `exactsend verify_audit`.",
 )
 
 
@@ -46,9 +55,10 @@ def _standing() -> QuerySet[Any, Any]:
     return LogHead.objects.values_list("checkpoint", "signed_at", halted_origin)
 
 
-def against_sending(*, sequencing: bool = False) -> Refusal | None:
+def detect(*, sequencing: bool = False) -> Refusal | None:
     """`database-restored` while the database is behind a checkpoint kept outside it, by this host or another.
 
+    It brings this host's checkpoint up to date, and tells the other hosts of a restore that it finds.
     Nothing is remembered between calls, because a database can be restored under a running worker.
     """
     try:
@@ -69,6 +79,8 @@ def against_sending(*, sequencing: bool = False) -> Refusal | None:
                 return _catch_up(published, sequencing=sequencing)
     except Refusal as unreadable:
         return unreadable
+    if refusal := _cannot_compare(stored, published):
+        return refusal
     if not outside.is_shared():
         # Afterwards, because the caller's transaction may see an old snapshot, which is no ground for a lasting halt.
         transaction.on_commit(_halt_the_others, robust=True)
@@ -78,7 +90,7 @@ def against_sending(*, sequencing: bool = False) -> Refusal | None:
 def wait_for_first_checkpoint() -> None:
     """For a command on a host that has none, which would otherwise report the few seconds of joining as damage."""
     give_up_at = time.monotonic() + 3 * VOUCH_EVERY / 1000
-    while against_sending() is _UNVOUCHED and not outside.latest() and time.monotonic() < give_up_at:
+    while detect() is UNVOUCHED and not outside.latest() and time.monotonic() < give_up_at:
         time.sleep(0.2)
 
 
@@ -100,11 +112,31 @@ def _origin(note: str) -> str:
 
 
 def _conflict(stored: str, published: str) -> str:
-    """As `mismatch`, but a host's own checkpoint may be missing, or of a log that another host has since given up."""
-    fault = mismatch(stored, published)
-    if fault and not outside.is_shared() and (not published or _origin(published) in _given_up() - {_origin(stored)}):
-        return ""
-    return fault
+    """As `mismatch`, but a host's own checkpoint may tell nothing, or be of a log that has since been given up."""
+    if not (fault := mismatch(stored, published)) or outside.is_shared():
+        return fault
+    return fault if _tells(published, stored) and _origin(published) not in _given_up() - {_origin(stored)} else ""
+
+
+def _tells(published: str, stored: str) -> bool:
+    """An empty log is published before it commits. If that commit was lost, another host may have begun the log."""
+    return bool(published) and (_origin(published) == _origin(stored) or Checkpoint.parse(published).size > 0)
+
+
+def _cannot_compare(stored: str, published: str) -> Refusal | None:
+    """A conflict that is no evidence of a restore. It stops only this host, and only until it is put right."""
+    if not published:
+        return None
+    try:
+        theirs = Checkpoint.parse(published, signing.public_keys())
+    except Invalid:
+        return _FOREIGN
+    try:
+        if _origin(stored) == theirs.origin and 0 < theirs.size < (ours := Checkpoint.parse(stored)).size:
+            Tree(ours.size).check_path(theirs.size - 1, ours.root)
+    except Invalid:
+        return _DAMAGED
+    return None
 
 
 def _given_up() -> set[str]:
@@ -117,13 +149,14 @@ def _catch_up(published: str, *, sequencing: bool) -> Refusal | None:
     """Take over the database's checkpoint, on a worker's word: this host may have missed what a restore undid."""
     head, now = LogHead.objects.first(), clock.now()
     if head is None or _conflict(head.checkpoint, published):
-        return _UNVOUCHED
+        return UNVOUCHED
     if not head.authentic:
         keys.keyring().fit()
-        return None if sequencing else _UNVOUCHED  # The sequencer goes on to report the damage, and signs nothing.
-    earliest = now - _VOUCHED_FOR if published else max(now - _VOUCHED_FOR, outside.join(now))
+        return None if sequencing else UNVOUCHED  # The sequencer goes on to report the damage, and signs nothing.
+    has_own = _tells(published, head.checkpoint)
+    earliest = now - _VOUCHED_FOR if has_own else max(now - _VOUCHED_FOR, outside.join(now))
     if not earliest < head.signed_at <= now:
-        return None if sequencing and published and _nobody_objected(head, now) else _UNVOUCHED
+        return None if sequencing and has_own and _nobody_objected(head, now) else UNVOUCHED
     if not sequencing and head.checkpoint != published:
         with suppress(Refusal):  # It has been logged, and shows as lag.
             outside.publish(head.checkpoint, replacing=published)

@@ -35,7 +35,7 @@ class Status:
 
 
 def current() -> Status:
-    halt, row = restore.against_sending(), Verification.objects.first()
+    halt, row = restore.detect(), Verification.objects.first()
     if row is None or row.authentic:
         damage = f"The audit log does not verify. {row.damage}" if row and row.damage else ""
     elif keys.is_foreign(row.mac):
@@ -50,7 +50,7 @@ def current() -> Status:
 
 def lag() -> int:
     """How long the oldest event that is not under a published checkpoint has waited."""
-    restore.against_sending()  # Brings this host's checkpoint up to date.
+    restore.detect()  # Brings this host's checkpoint up to date.
     head = LogHead.objects.first()
     waiting = [*gaps.waiting(head if head and head.authentic else LogHead()), _first_unpublished()]
     oldest = [at for events in waiting for at in events.order_by("id").values_list("at", flat=True)[:1]]

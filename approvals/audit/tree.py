@@ -28,6 +28,11 @@ class Tree:
     def proof(self, index: int) -> list[bytes]:
         return merkle.inclusion_proof(index, self.size, self.subtree)
 
+    def check_path(self, index: int, root: bytes) -> None:
+        """Raises `Invalid` unless the stored hashes lead from this leaf to that root."""
+        if not merkle.is_included(self.subtree(index, index + 1), index, self.size, self.proof(index), root):
+            raise Invalid("The log's tree does not match its own checkpoint: it was altered in the database.")
+
     def subtree(self, start: int, end: int) -> bytes:
         if (start, end) not in self._subtrees:
             self._subtrees[start, end] = self._compute(start, end)

@@ -46,7 +46,7 @@ def verify(progress: Progress = lambda share: None, visit: Callable[[History], N
             except agreement.MALFORMED as error:
                 raise Invalid(f"A stored value is not of its column's type ({type(error).__name__}).") from error
     except Invalid as damage:
-        if not restore.against_sending():  # A halt has a banner of its own, which must end when the halt does.
+        if not restore.detect():  # A halt has a banner of its own, which must end when the halt does.
             status.record_check(started_at, str(damage))
         raise
     status.record_check(started_at)

@@ -151,7 +151,7 @@ def _apply_in_database(readied: Readied) -> Case | Held:
     try:
         with transaction.atomic(durable=True):
             sql.lock_name(f"target {seen.proposal.target_key}")
-            throttle, halt = Throttle([seen.definition]), restore.against_sending()
+            throttle, halt = Throttle([seen.definition]), restore.detect()
             with store.locked([seen.id], leasing=True) as cases:
                 case = cases[seen.id]
                 if refusal := intent.against(readied, case, halt) or throttle.admit(case):

@@ -56,7 +56,7 @@ def begin(items: Sequence[Readied]) -> list[Begun | Held]:
     """Commit an attempt for each item that may be sent at this moment."""
     with transaction.atomic(durable=True):
         throttle = Throttle(item.case.definition for item in items if not item.refusal)
-        halt = restore.against_sending()
+        halt = restore.detect()
         with store.locked([item.case.id for item in items], leasing=True) as cases:
             results = [judge(item, cases[item.case.id], throttle, halt) for item in items]
         throttle.save()

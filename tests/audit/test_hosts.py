@@ -5,11 +5,13 @@ import shutil
 import pytest
 
 from approvals.audit import log, outside, restore, status, tasks
-from approvals.models.log import LogHead
+from approvals.audit.verifier.notes import Checkpoint, Signer
+from approvals.models.log import LogHead, LogTile
 from exactsend.actions import Direct
 from tests.audit.helpers import back_up, fails, proved, published, put_back, run, write_event
 from tests.audit.test_restore import ACTIONS
 from tests.cast import MINUTE, SECOND, race
+from tests.guarantees.provider import Killed, die
 from tests.servers import Installation, eventually
 
 
@@ -143,6 +145,77 @@ def test_one_host_halts_all_and_one_acknowledgement_frees_all(gate, on, restored
         assert "A restore on" in run("verify_audit")
 
 
+def test_a_home_that_served_another_installation_stops_only_its_own_host(gate, on, joined):
+    stranger = Signer("exactsend/trial", bytes(32)).sign(str(Checkpoint("exactsend/log/trial", 3, bytes(32))))
+    outside.publish(stranger)
+    tasks.checkpoint()
+    assert "has served another installation" in status.current().alarm
+    assert "has served another installation" in fails("acknowledge_restore")
+    on("a")
+    assert gate.propose("direct").status == "executed"
+
+
+@pytest.fixture
+def lost_first_commit(on, monkeypatch):
+    """Host a published an empty log that the database never had, and host b then began the real one."""
+    on("a")
+    with monkeypatch.context() as patch, pytest.raises(Killed):  # noqa: PT012
+        patch.setattr(LogHead, "seal", die)
+        tasks.checkpoint()
+    on("b")
+    tasks.checkpoint()
+
+
+def test_a_host_whose_log_never_began_joins_the_one_that_did(gate, on, lost_first_commit, clock):
+    for host in "aba":
+        on(host)
+        tasks.checkpoint()
+        clock.advance(3 * SECOND)
+    for host in "ab":
+        on(host)
+        assert gate.propose("direct").status == "executed"
+        assert "verifies" in run("verify_audit")
+
+
+def test_a_host_whose_log_never_began_cannot_vouch(on, lost_first_commit, clock):
+    on("a")
+    for _ in range(3):
+        clock.advance(MINUTE)
+        tasks.checkpoint()
+        assert halted()
+
+
+@pytest.mark.parametrize("hashes", [b"", bytes(8192)], ids=["missing", "altered"])
+def test_a_damaged_tree_is_not_taken_for_a_restore(on, joined, hashes):
+    on("a")
+    write_event()
+    log.advance()
+    sound = LogTile.objects.get().hashes
+    LogTile.objects.update(hashes=hashes)
+    on("b")
+    assert "tree is damaged" in status.current().alarm
+    LogTile.objects.update(hashes=sound)
+    assert not halted()
+
+
+def test_a_page_does_not_wait_for_a_worker_that_is_stuck_while_publishing(on, joined):
+    on("a")
+    write_event()
+    log.advance()
+    on("b")
+    with outside._turn(wait=True):
+        assert not halted()
+
+
+def test_silent_workers_are_no_ground_for_acknowledging_a_restore(gate, joined, clock):
+    case = gate.propose()
+    clock.advance(MINUTE)
+    assert "no worker has vouched" in fails("acknowledge_restore")
+    assert gate.status(case) == "pending"
+    run("acknowledge_restore", "--since", "2027-01-01")
+    assert gate.status(case) == "outcome_unknown"
+
+
 def test_a_checkpoint_never_moves_back_while_threads_catch_up(joined):
     old = outside.latest()
 
@@ -154,7 +227,7 @@ def test_a_checkpoint_never_moves_back_while_threads_catch_up(joined):
     def look():
         sizes = []
         for _ in range(40):
-            assert restore.against_sending() is None
+            assert restore.detect() is None
             sizes.append(published().size)
         assert sizes == sorted(sizes)
 

@@ -44,7 +44,7 @@ def test_an_idle_round_and_the_check_before_a_send_cost_one_statement_each():
     write_event()
     log.advance()
     log.advance()
-    assert (statements(log.advance), statements(restore.against_sending)) == (1, 1)
+    assert (statements(log.advance), statements(restore.detect)) == (1, 1)
 
 
 def test_a_round_costs_as_many_statements_in_a_large_log_as_in_a_small_one():
@@ -119,7 +119,7 @@ def test_writers_with_rollbacks_two_sequencers_and_a_verifier_all_at_once():
         def loop():
             while not writers.wait(0.005):
                 work()
-                assert restore.against_sending() is None
+                assert restore.detect() is None
 
         return loop
 
@@ -154,7 +154,7 @@ def test_a_crash_before_publishing_halts_nothing_and_is_made_good(monkeypatch):
         patch.setattr(outside, "publish", lambda note: 1 / 0)
         with pytest.raises(ZeroDivisionError):
             log.advance()
-    assert (published().size, restore.against_sending()) == (0, None)
+    assert (published().size, restore.detect()) == (0, None)
     log.advance()
     assert published().size == 1
 
@@ -204,5 +204,5 @@ def test_checkpoints_can_be_kept_in_any_django_storage(settings, tmp_path, backe
     assert sorted(outside.storage().listdir("")[1]) == ["latest.checkpoint", "spare.checkpoint"]
     assert not (settings.EXACTSEND_HOME / "checkpoints").exists()
     outside.storage().delete("latest.checkpoint")  # As in the middle of replacing it.
-    assert (published().size, restore.against_sending()) == (3, None)
+    assert (published().size, restore.detect()) == (3, None)
     assert "verifies" in run("verify_audit")

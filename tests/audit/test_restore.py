@@ -136,7 +136,7 @@ def test_a_log_that_has_grown_past_the_checkpoint_on_another_path_is_halted(gate
         tree.append([bytes(32)] * 5)
         log.sign(head, origin, tree)
         head.seal()
-    assert restore.against_sending().code == "database-restored"
+    assert restore.detect().code == "database-restored"
     tasks.checkpoint()
     assert outside.latest() == theirs
 

@@ -6,9 +6,9 @@ from django.core.management import CommandError
 
 from approvals import keys
 from approvals.actors import OPERATOR
-from approvals.audit import typed
+from approvals.audit import outside, typed
 from approvals.audit.command import AuditCommand
-from approvals.audit.restore import against_sending
+from approvals.audit.restore import UNVOUCHED, detect
 from approvals.lifecycle import fields, restore
 
 
@@ -26,11 +26,16 @@ class Command(AuditCommand):
 
     def handle(self, *, reason: str, since: str, dry_run: bool, **_: Any) -> None:
         keys.keyring().fit()
-        day, halt = typed.day(since), against_sending()
+        day, halt = typed.day(since), detect()
         if halt and halt.code != "database-restored":
             raise halt
         if not halt and not day:
             raise CommandError("Sending is not halted. If the database was restored all the same, give --since DATE.")
+        if halt is UNVOUCHED and outside.latest() and not day:
+            raise CommandError(
+                "Sending is halted only because no worker has vouched lately. Start a worker and beat or, if the "
+                "database was restored, give --since DATE."
+            )
         moment = typed.Period(day, None, UTC).span.start if day else None
         if dry_run:
             for proposal_id in restore.in_question(since=moment):
