@@ -87,7 +87,7 @@ def _background(now: int) -> Iterator[Metric]:
     yield _gauge("checkpoint_age_seconds", "Time since the newest checkpoint was signed.", _seconds(age))
     yield _gauge("checkpoint_lag_seconds", "How long an event has waited for a checkpoint.", _seconds(log.lag()))
     yield _gauge("audit_alarm", "1 while the audit log does not verify, or sending is halted.", bool(state.alarm))
-    yield _gauge("sending_halted", "1 while the database is behind its own log.", state.halted)
+    yield _gauge("sending_halted", "1 while this host has found a restore, or cannot rule one out.", state.halted)
 
 
 class Metrics(Collector):

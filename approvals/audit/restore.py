@@ -32,7 +32,7 @@ VOUCH_EVERY, _VOUCHED_FOR = 2_000, 10_000
 _GRACE = 5_000
 
 _WAY_OUT = "Sending is halted until an operator has looked and run `exactsend acknowledge_restore`."
-UNVOUCHED = Refusal(
+_UNVOUCHED = Refusal(
     "database-restored",
     "No worker has vouched for the database lately, so this host cannot rule out a restore. It carries on by itself "
     "within seconds once beat runs, and a worker on a host that has the checkpoints. If they are lost, or the database "
@@ -90,8 +90,13 @@ def detect(*, sequencing: bool = False) -> Refusal | None:
 def wait_for_first_checkpoint() -> None:
     """For a command on a host that has none, which would otherwise report the few seconds of joining as damage."""
     give_up_at = time.monotonic() + 3 * VOUCH_EVERY / 1000
-    while detect() is UNVOUCHED and not outside.latest() and time.monotonic() < give_up_at:
+    while detect() is _UNVOUCHED and not outside.latest() and time.monotonic() < give_up_at:
         time.sleep(0.2)
+
+
+def awaits_a_worker(halt: Refusal | None) -> bool:
+    """Whether a halt would end by itself once a worker ran here."""
+    return halt is _UNVOUCHED and _tells(outside.latest(), _stored()[0])
 
 
 def reported() -> str:
@@ -125,17 +130,15 @@ def _tells(published: str, stored: str) -> bool:
 
 def _cannot_compare(stored: str, published: str) -> Refusal | None:
     """A conflict that is no evidence of a restore. It stops only this host, and only until it is put right."""
-    if not published:
-        return None
+    # Origins are random, so one that matches is ours even if its key was lost with the rest.
+    same_log = _origin(stored) == _origin(published)
     try:
-        theirs = Checkpoint.parse(published, signing.public_keys())
+        if published and not same_log:
+            Checkpoint.parse(published, signing.public_keys())
+        elif published and 0 < (size := Checkpoint.parse(published).size) < (ours := Checkpoint.parse(stored)).size:
+            Tree(ours.size).check_path(size - 1, ours.root)
     except Invalid:
-        return _FOREIGN
-    try:
-        if _origin(stored) == theirs.origin and 0 < theirs.size < (ours := Checkpoint.parse(stored)).size:
-            Tree(ours.size).check_path(theirs.size - 1, ours.root)
-    except Invalid:
-        return _DAMAGED
+        return _DAMAGED if same_log else _FOREIGN
     return None
 
 
@@ -149,14 +152,14 @@ def _catch_up(published: str, *, sequencing: bool) -> Refusal | None:
     """Take over the database's checkpoint, on a worker's word: this host may have missed what a restore undid."""
     head, now = LogHead.objects.first(), clock.now()
     if head is None or _conflict(head.checkpoint, published):
-        return UNVOUCHED
+        return _UNVOUCHED
     if not head.authentic:
         keys.keyring().fit()
-        return None if sequencing else UNVOUCHED  # The sequencer goes on to report the damage, and signs nothing.
+        return None if sequencing else _UNVOUCHED  # The sequencer goes on to report the damage, and signs nothing.
     has_own = _tells(published, head.checkpoint)
     earliest = now - _VOUCHED_FOR if has_own else max(now - _VOUCHED_FOR, outside.join(now))
     if not earliest < head.signed_at <= now:
-        return None if sequencing and has_own and _nobody_objected(head, now) else UNVOUCHED
+        return None if sequencing and has_own and _nobody_objected(head, now) else _UNVOUCHED
     if not sequencing and head.checkpoint != published:
         with suppress(Refusal):  # It has been logged, and shows as lag.
             outside.publish(head.checkpoint, replacing=published)

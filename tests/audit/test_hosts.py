@@ -155,6 +155,24 @@ def test_a_home_that_served_another_installation_stops_only_its_own_host(gate, o
     assert gate.propose("direct").status == "executed"
 
 
+def test_a_checkpoint_under_a_key_that_was_lost_with_the_database_halts_all(gate, on, joined, clock, tmp_path):
+    on("a")
+    gate.approved()
+    log.advance()
+    back_up(tmp_path / "backup")
+    run("rotate_keys")
+    gate.work()
+    log.advance()
+    put_back(tmp_path / "backup")
+    shutil.copytree(tmp_path / "a" / "checkpoints", tmp_path / "rebuilt" / "checkpoints")
+    for host in ("rebuilt", "b", "b"):
+        on(host)
+        clock.advance(MINUTE)
+        tasks.checkpoint()
+    gate.work()
+    assert (halted(), len(gate.endpoint.requests)) == (True, 1)
+
+
 @pytest.fixture
 def lost_first_commit(on, monkeypatch):
     """Host a published an empty log that the database never had, and host b then began the real one."""
@@ -183,6 +201,7 @@ def test_a_host_whose_log_never_began_cannot_vouch(on, lost_first_commit, clock)
         clock.advance(MINUTE)
         tasks.checkpoint()
         assert halted()
+    assert "Sending has resumed" in run("acknowledge_restore")
 
 
 @pytest.mark.parametrize("hashes", [b"", bytes(8192)], ids=["missing", "altered"])

@@ -6,9 +6,9 @@ from django.core.management import CommandError
 
 from approvals import keys
 from approvals.actors import OPERATOR
-from approvals.audit import outside, typed
+from approvals.audit import typed
 from approvals.audit.command import AuditCommand
-from approvals.audit.restore import UNVOUCHED, detect
+from approvals.audit.restore import awaits_a_worker, detect
 from approvals.lifecycle import fields, restore
 
 
@@ -31,7 +31,7 @@ class Command(AuditCommand):
             raise halt
         if not halt and not day:
             raise CommandError("Sending is not halted. If the database was restored all the same, give --since DATE.")
-        if halt is UNVOUCHED and outside.latest() and not day:
+        if awaits_a_worker(halt) and not day:
             raise CommandError(
                 "Sending is halted only because no worker has vouched lately. Start a worker and beat or, if the "
                 "database was restored, give --since DATE."
