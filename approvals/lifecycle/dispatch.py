@@ -39,7 +39,7 @@ _CLAIM = 64
 _INTENTS = 32
 # Each database action needs a connection of its own.
 _DATABASE_LANE = 4
-_POLL_SECONDS = 0.25
+_POLL_SECONDS, _IDLE_SECONDS = 0.25, 60
 # Between looks during a watch. A wake-up can overtake its commit, so they start close together. Once work has been
 # found, they are far enough apart for more to gather into a set.
 _SHORTEST_PAUSE, _LONGEST_PAUSE = 0.0002, 0.03
@@ -102,7 +102,7 @@ class Dispatcher(Desk):
                 connections.close_all()
                 return
             close_old_connections()
-            self._inbox.get()
+            self._serve(until=time.monotonic() + _IDLE_SECONDS)
 
     def _loop(self) -> None:
         watching, look_at, pause = False, 0.0, _SHORTEST_PAUSE
@@ -125,8 +125,8 @@ class Dispatcher(Desk):
             cases = sorted(store.load_without_votes(ids, content=True).values(), key=attrgetter("proposal.closes_at"))
             store.fetch_votes([case for case in cases if execute.calls_out_first(case)])
             for case in cases:
-                self._busy[case.id] = case.type.name
                 self._pool_for(case).submit(self._work, case)
+                self._busy[case.id] = case.type.name
         except Exception as error:
             # Sends in flight still need this loop, so it outlives whatever went wrong.
             logger.warning("Could not take due work (%s).", type(error).__name__)
@@ -165,7 +165,8 @@ class Dispatcher(Desk):
             message = self._inbox.get(timeout=max(0, until - time.monotonic()))
             while True:
                 if isinstance(message, UUID):
-                    name = self._busy.pop(message)
+                    # It is not there if its pool could start no thread at the time, and has run it later all the same.
+                    name = self._busy.pop(message, "")
                     if list(self._busy.values()).count(name) == LANE - 1:
                         self._woken = True
                 elif message:

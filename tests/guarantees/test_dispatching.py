@@ -95,6 +95,20 @@ def test_work_that_falls_due_during_a_watch_needs_no_message(gate, worker):
         eventually(lambda sent=sent: count("executed") == sent)
 
 
+def test_work_for_which_no_thread_could_start_is_sent_once_later(gate, worker, monkeypatch):
+    def out_of_threads(thread):
+        raise RuntimeError("can't start new thread")
+
+    provider, case = gate.define(adapter=Provider()).adapter, gate.approved()
+    with monkeypatch.context() as patch:
+        patch.setattr(threading.Thread, "start", out_of_threads)
+        worker.run_until_idle()
+    gate.clock.advance(store.LEASE)
+    worker.wake()
+    eventually(lambda: gate.status(case) == "executed")
+    assert provider.requests == [case.key]
+
+
 def test_stopping_finishes_sends_in_flight_and_leaves_the_rest_unspent(gate, worker):
     slow = gate.define(adapter=Slow(), max_batch=500, concurrency=2).adapter
     approved(gate, 5)
