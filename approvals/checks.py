@@ -17,7 +17,7 @@ from django.template import TemplateDoesNotExist, loader
 from django.urls import NoReverseMatch, reverse
 from psycopg import IsolationLevel
 
-from approvals import clock, conf, registry
+from approvals import conf
 
 TEST_HOME_PREFIX = "exactsend-test-"
 
@@ -202,14 +202,11 @@ def celery() -> Iterator[_Finding]:
             "The result backend keeps the errors of exactsend's tasks, which may quote content that is later erased.",
             "Turn task_store_errors_even_if_ignored off.",
         )
-    slowest = max((clock.ms(each.adapter.timeout) for each in registry.definitions.values()), default=0) / 1000
-    # A task takes on work for well under a minute. Its last action is then validated, sent and verified.
-    needed = 60 + 3 * slowest
-    if any(limit and limit < needed for limit in (options.task_time_limit, options.task_soft_time_limit)):
+    if options.task_time_limit and not current_app.amqp.router.lookup_route("approvals.dispatch"):
         yield (
             "W004",
-            "Celery's time limit can interrupt a send, which leaves its outcome unknown.",
-            f"Allow {needed:g} seconds or more, or set limits on your own tasks only.",
+            "A process that Celery kills for a task's time limit takes its sends along, leaving their outcome unknown.",
+            "Route 'approvals.*' to a queue with a worker of its own.",
         )
 
 

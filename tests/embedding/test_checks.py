@@ -98,8 +98,9 @@ def test_an_unsafe_database_is_named(monkeypatch, vendor, changes, expected):
         ({"task_always_eager": True}, ["W002"]),
         ({"result_backend": "cache+memory://"}, []),
         ({"result_backend": "cache+memory://", "task_store_errors_even_if_ignored": True}, ["W003"]),
-        ({"task_soft_time_limit": 30}, ["W004"]),
-        ({"task_time_limit": 1800}, []),
+        ({"task_soft_time_limit": 30}, []),
+        ({"task_time_limit": 1800}, ["W004"]),
+        ({"task_time_limit": 1800, "task_routes": {"approvals.*": {"queue": "approvals"}}}, []),
     ],
 )
 def test_an_unfit_celery_app_is_named(monkeypatch, changes, expected):
