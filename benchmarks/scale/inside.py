@@ -70,7 +70,8 @@ def add_finished(token: str) -> None:
             for number, case in enumerate(cases.values()):
                 votes.cast(case, Decision.APPROVE, actor=ada, roles=["finance"])
                 intent.spend(case, SYSTEM)
-                outcomes.finish(case, outcomes.Result(1, Outcome.ACCEPTED if number % 10 else Outcome.REFUSED))
+                fails = number % 10 == 0 and case.type.name != "rare"
+                outcomes.finish(case, outcomes.Result(1, Outcome.REFUSED if fails else Outcome.ACCEPTED))
 
 
 def multiply(copies: int) -> None:
