@@ -3,6 +3,8 @@
 import json
 import os
 import re
+import shlex
+import shutil
 import subprocess
 import sys
 import textwrap
@@ -111,6 +113,25 @@ def test_an_agent_that_is_killed_and_started_again_sends_once(section, stage, ta
     reply = json.loads(second.stdout.splitlines()[-1])
     assert (reply["happened"], reply["proposal_id"]) == ("yes", proposal.id)
     assert (len(stage.proposals_to(target)), stage.mail_to(target)) == (1, ["It ships today."])
+
+
+@pytest.mark.parametrize("section", ["OpenAI Agents SDK", "Pydantic AI"], indirect=True)
+def test_an_agent_waits_for_tools_that_are_slow_to_start(section, stage, target, tmp_path, monkeypatch):
+    """Both frameworks give up after 5 seconds unless told otherwise."""
+    slow = tmp_path / "exactsend-mcp"
+    slow.write_text(f"#!/bin/sh\nsleep 5\nexec {shlex.quote(shutil.which(slow.name))}\n")
+    slow.chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path), prepend=os.pathsep)
+    printed = []
+
+    with ThreadPoolExecutor(1) as pool:
+        agent = pool.submit(exec, program(section, target, tmp_path), {"print": printed.append})
+        eventually(lambda: agent.done() or stage.proposals_to(target))
+        for proposal in stage.proposals_to(target):
+            stage.client.cancel(proposal.id)
+        agent.result(PATIENCE_SECONDS)
+
+    assert json.loads(printed[-1])["status"] == "canceled"
 
 
 def test_every_example_is_run_and_takes_at_most_15_lines():
