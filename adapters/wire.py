@@ -137,7 +137,10 @@ def _dial(family: int, address: Any, timeout: float) -> socket.socket:
 def _resolve(host: str, port: int, deadline: Deadline) -> list[tuple[int, Any]]:
     if address := ip_literal(host):
         return [(socket.AF_INET if address.version == 4 else socket.AF_INET6, (host, port))]
-    lookup = _resolvers(os.getpid(), host).submit(socket.getaddrinfo, host, port, type=socket.SOCK_STREAM)
+    try:
+        lookup = _resolvers(os.getpid(), host).submit(socket.getaddrinfo, host, port, type=socket.SOCK_STREAM)
+    except RuntimeError as error:
+        raise OSError("no thread could be started to look up the host's name") from error
     try:
         return [(family, found) for family, _, _, _, found in lookup.result(deadline.remaining())]
     except TimeoutError:

@@ -21,7 +21,7 @@ def sweep_lag(now: int) -> int | None:
 
 
 def queue_age(now: int) -> int:
-    """Milliseconds for which the oldest due work has waited for a worker."""
+    """Milliseconds for which the oldest due work has waited for a worker, or for its turn under a cap."""
     waiting = Proposal.objects.filter(due_at__lte=now, leased_until__lte=now)
     due_at = waiting.order_by("due_at").values_list("due_at", flat=True).first()
     return 0 if due_at is None else now - due_at
@@ -42,7 +42,7 @@ def stalled() -> str | None:
     if silence := _silence(now):
         return f"Approved actions may not be going out. {silence}"
     if (age := queue_age(now)) > clock.ms(OVERDUE):
-        return f"Approved actions are going out late. The oldest has waited {age // 1000:,} seconds for a worker."
+        return f"Approved actions are going out late. The oldest has waited {age // 1000:,} seconds."
     return None
 
 

@@ -63,7 +63,7 @@ def _backlog(now: int) -> Iterator[Metric]:
     pending = Proposal.objects.filter(status=Status.PENDING).order_by("created_at")
     since = pending.values_list("created_at", flat=True).first()
     yield _gauge("pending_age_seconds", "Age of the oldest undecided proposal.", _seconds(now - since if since else 0))
-    yield _gauge("queue_age_seconds", "How long due work has waited for a worker.", _seconds(health.queue_age(now)))
+    yield _gauge("queue_age_seconds", "How long due work has waited.", _seconds(health.queue_age(now)))
 
 
 def _recent(now: int) -> Iterator[Metric]:
@@ -76,8 +76,9 @@ def _recent(now: int) -> Iterator[Metric]:
     proposals = Proposal.objects.filter(id__in={subject for subject, _ in decisions}, direct=False)
     asked = {str(proposal_id): at for proposal_id, at in proposals.values_list("id", "created_at")}
     waits = sorted(at - asked[subject] for subject, at in decisions if subject in asked)
-    quantiles = {str(q): _seconds(waits[math.ceil(q * len(waits)) - 1]) for q in (0.5, 0.9, 1.0) if waits}
-    yield _gauges("time_to_decision_seconds", "From request to a person's decision, lately.", "quantile", quantiles)
+    # Prometheus keeps the label `quantile` for summaries, and this is a gauge.
+    ranks = {str(p): _seconds(waits[math.ceil(p * len(waits) / 100) - 1]) for p in (50, 90, 100) if waits}
+    yield _gauges("time_to_decision_seconds", "From request to a person's decision, lately.", "percentile", ranks)
 
 
 def _background(now: int) -> Iterator[Metric]:

@@ -124,6 +124,10 @@ class Definition:
         shared = {name: self.draft_schema[name] for name in ("$defs", "definitions") if name in self.draft_schema}
         return {**self.adapter.schema, **shared, "allOf": [*self.adapter.schema.get("allOf", []), self.draft_schema]}
 
+    @property
+    def is_capped(self) -> bool:
+        return bool(self.concurrency or self.rate)
+
     @cached_property
     def validators(self) -> list["Validator"]:
         from jsonschema import Draft202012Validator, SchemaError, validators

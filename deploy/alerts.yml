@@ -18,7 +18,7 @@ groups:
         expr: max(exactsend_queue_age_seconds) > 60
         for: 2m
         labels: {severity: page}
-        annotations: {summary: Approved actions wait more than a minute for a worker.}
+        annotations: {summary: Approved actions wait more than a minute to go out.}
 
       - alert: ExactsendAuditAlarm
         expr: max(exactsend_audit_alarm) == 1

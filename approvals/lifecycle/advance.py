@@ -12,7 +12,7 @@ from approvals.lifecycle.intent import Held
 from approvals.models import Status
 from approvals.models.proposals import LANDED
 
-# A throttled send waits here for a slot that is this near, which the sweep would be too slow to catch.
+# A caller who waits for the outcome also waits for a slot that is this near. A worker leaves the send in line.
 _LONGEST_WAIT = 1000
 _MOST_WAITS = 20
 
@@ -48,8 +48,8 @@ def as_far_as_due(case: Case, desk: Desk = INLINE) -> Case:
         result = _step(case, desk)
         if not isinstance(result, Held):
             case = result
-        elif result.refusal.code == "throttled" and _wait_for_slot(result):
-            case = desk.submit(_reload, case.id)
+        elif result.refusal.code == "throttled" and desk is INLINE and _wait_for_slot(result):
+            case = store.get(case.id)
         else:
             return result.case
     return case
@@ -71,11 +71,6 @@ def _wait_for_slot(held: Held) -> bool:
     if wait <= _LONGEST_WAIT:
         time.sleep(wait / 1000)
     return bool(wait <= _LONGEST_WAIT)
-
-
-def _reload(ids: Sequence[UUID]) -> list[Case]:
-    cases = store.load(ids)
-    return [cases[proposal_id] for proposal_id in ids]
 
 
 def _put_aside(ids: Sequence[UUID]) -> list[Case]:

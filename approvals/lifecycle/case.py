@@ -192,6 +192,12 @@ class Case:
             self.record("execution.blocked", code=because.code, note=because.message)
         self.hold(because)
 
+    def unblock(self) -> None:
+        row = self.proposal
+        row.code = row.detail = ""
+        if row.attention == Attention.BLOCKED:
+            row.attention = ""
+
     def hold(self, because: Refusal, *, at_least: int = 0) -> None:
         row = self.proposal
         row.code, row.detail = because.code, because.message

@@ -6,6 +6,7 @@ worker needs one connection, and its statements per action fall as its load rise
 """
 
 import logging
+import math
 import os
 import threading
 import time
@@ -21,8 +22,8 @@ from uuid import UUID
 from django.db import close_old_connections, connection, connections
 
 from adapters.transactional import Transactional
-from approvals import clock, sql
-from approvals.lifecycle import advance, execute, intent, store
+from approvals import registry, sql
+from approvals.lifecycle import advance, execute, intent, leases, store
 from approvals.lifecycle.case import Case
 from approvals.lifecycle.desk import Desk
 
@@ -34,7 +35,6 @@ _Step = Callable[[Sequence[Any]], Sequence[Any]]
 
 LANE = 64
 """A type with this many actions under way in this process is given no more until some finish."""
-_CLAIM = 64
 # Committed together. Each is in doubt from then on, so the set is one whose first bytes all leave within milliseconds.
 _INTENTS = 32
 # Each database action needs a connection of its own.
@@ -59,6 +59,7 @@ class Dispatcher(Desk):
         self._inbox: SimpleQueue[_Request | UUID | None] = SimpleQueue()
         self._busy: dict[UUID, str] = {}
         self._woken, self._watching_until = False, 0.0
+        self._turn_at = math.inf  # When a send that stands in a capped type's line may next have its turn.
         self._thread, self._starting = threading.Thread(), threading.Lock()
 
     def wake(self, watch_seconds: float = 0) -> None:
@@ -102,50 +103,78 @@ class Dispatcher(Desk):
                 connections.close_all()
                 return
             close_old_connections()
-            self._serve(until=time.monotonic() + _IDLE_SECONDS)
+            self._serve(until=min(time.monotonic() + _IDLE_SECONDS, self._turn_at))
 
     def _loop(self) -> None:
         watching, look_at, pause = False, 0.0, _SHORTEST_PAUSE
-        while self._woken or self._busy or watching:
-            now = time.monotonic()
-            if self._woken or now >= look_at:
+        while self._woken or self._busy or watching or time.monotonic() >= self._turn_at:
+            now, found = time.monotonic(), False
+            if looking := self._woken or (now >= look_at and bool(self._busy or watching)):
                 pause = _SHORTEST_PAUSE if self._woken else min(2 * pause, _LONGEST_PAUSE)
                 self._woken = False
-                if not self.stopping and self._take():
-                    pause = _LONGEST_PAUSE
+                found = self._take(self._lease)
+            if looking or now >= self._turn_at:
+                self._turn_at = math.inf
+                found |= self._take(self._lease_in_turn, in_turn=True)
+            if looking:
+                pause = _LONGEST_PAUSE if found else pause
                 watching = not self.stopping and now < self._watching_until
                 look_at = min(now + pause, self._watching_until) if watching else now + _POLL_SECONDS
-            self._serve(until=look_at if (self._busy or watching) and not self._woken else now)
+            self._serve(until=min(look_at, self._turn_at) if (self._busy or watching) and not self._woken else now)
 
-    def _take(self) -> bool:
-        """Start on what is due, and say whether there was any."""
+    def _lease(self, full: list[str]) -> list[UUID]:
+        ids = leases.take(full, self._busy)
+        if len(ids) == leases.CLAIM:
+            self._woken = True
+        return ids
+
+    def _lease_in_turn(self, full: list[str]) -> list[UUID]:
+        ids, again_in = leases.take_in_turn(full, self._busy)
+        if again_in is not None:
+            self._turn_at = time.monotonic() + max(again_in / 1000, _LONGEST_PAUSE)
+        return ids
+
+    def _take(self, lease: Callable[[list[str]], list[UUID]], *, in_turn: bool = False) -> bool:
+        """Start on what `lease` gives, and say whether there was any."""
+        if self.stopping:
+            return False
         full = [name for name, count in Counter(self._busy.values()).items() if count >= LANE]
         try:
-            ids = _lease(full, list(self._busy))
-            cases = sorted(store.load_without_votes(ids, content=True).values(), key=attrgetter("proposal.closes_at"))
+            cases = store.load_without_votes(lease(full), content=True).values()
             store.fetch_votes([case for case in cases if execute.calls_out_first(case)])
-            for case in cases:
-                self._pool_for(case).submit(self._work, case)
-                self._busy[case.id] = case.type.name
+            for case in sorted(cases, key=attrgetter("proposal.closes_at")):
+                self._hand_out(case, self._pool_for(case, in_turn=in_turn))
         except Exception as error:
             # Sends in flight still need this loop, so it outlives whatever went wrong.
             logger.warning("Could not take due work (%s).", type(error).__name__)
             connection.close()
             self._watching_until = 0
             return False
-        if len(ids) == _CLAIM:
-            self._woken = True
         return bool(cases)
 
-    def _pool_for(self, case: Case) -> ThreadPoolExecutor:
-        limits: list[int | None] = [_DATABASE_LANE if _is_transactional(case) else LANE + _CLAIM]
-        if definition := case.definition:
+    def _pool_for(self, case: Case, *, in_turn: bool) -> ThreadPoolExecutor:
+        limits: list[int | None] = [_DATABASE_LANE if _is_transactional(case) else LANE + leases.CLAIM]
+        if (definition := case.definition) and not in_turn:
+            # The caps do not count looks at the provider, but one that needs caps should not be flooded with them.
             limits += [definition.concurrency, definition.rate.limit if definition.rate else None]
         if (key := (case.type.name, min(filter(None, limits)))) not in self.pools:
             self.pools[key] = ThreadPoolExecutor(key[1], thread_name_prefix=f"exactsend-{case.type.name}")
         return self.pools[key]
 
-    def _work(self, case: Case) -> None:
+    def _hand_out(self, case: Case, pool: ThreadPoolExecutor) -> None:
+        """A pool that cannot start a thread raises, but keeps the job. Whoever first takes the ticket decides."""
+        ticket = threading.Lock()
+        self._busy[case.id] = case.type.name
+        try:
+            pool.submit(self._work, case, ticket)
+        except RuntimeError:
+            if ticket.acquire(blocking=False):
+                del self._busy[case.id]
+            raise
+
+    def _work(self, case: Case, ticket: "threading.Lock") -> None:
+        if not ticket.acquire(blocking=False):
+            return
         keep_connection = _is_transactional(case)
         try:
             if not self.stopping:
@@ -165,10 +194,7 @@ class Dispatcher(Desk):
             message = self._inbox.get(timeout=max(0, until - time.monotonic()))
             while True:
                 if isinstance(message, UUID):
-                    # It is not there if its pool could start no thread at the time, and has run it later all the same.
-                    name = self._busy.pop(message, "")
-                    if list(self._busy.values()).count(name) == LANE - 1:
-                        self._woken = True
+                    self._end(message)
                 elif message:
                     waiting[message.step].append(message)
                 message = self._inbox.get_nowait()
@@ -177,25 +203,16 @@ class Dispatcher(Desk):
             for at in range(0, len(requests), size):
                 _run(step, requests[at : at + size])
 
+    def _end(self, proposal_id: UUID) -> None:
+        name = self._busy.pop(proposal_id)
+        if list(self._busy.values()).count(name) == LANE - 1:
+            self._woken = True
+        if (definition := registry.find(name)) and definition.is_capped:
+            self._turn_at = 0
+
 
 def _is_transactional(case: Case) -> bool:
     return case.definition is not None and isinstance(case.definition.adapter, Transactional)
-
-
-def _lease(full: list[str], busy: list[UUID]) -> list[UUID]:
-    """Take the due work whose bounds close first, but for types whose lanes are full and work already under way."""
-    among, on_postgresql = sql.among(connection), connection.vendor == "postgresql"
-    now, reading = clock.now_in_sql()
-    statement = f"""
-        WITH due AS MATERIALIZED (
-            SELECT id FROM approvals_proposal
-            WHERE due_at <= {now} AND leased_until <= {now} AND NOT (type_id {among}) AND NOT (id {among})
-            ORDER BY closes_at LIMIT {_CLAIM} {"FOR NO KEY UPDATE SKIP LOCKED" if on_postgresql else ""}
-        )
-        UPDATE approvals_proposal SET leased_until = {now} + {store.LEASE} WHERE id IN (SELECT id FROM due) RETURNING id
-    """
-    rows = sql.run(statement, [*reading, *reading, full, busy, *reading])
-    return [row[0] if on_postgresql else UUID(row[0]) for row in rows]
 
 
 def _run(step: _Step, requests: Sequence[_Request]) -> None:

@@ -91,6 +91,8 @@ def refuse(case: Case, refusal: Refusal) -> Refusal:
         return refusal
     if refusal.code == "throttled":
         case.proposal.due_at = refusal.data["retry_at"]
+        if case.proposal.code in _PASSING:
+            case.unblock()
     elif case.status == Status.OUTCOME_UNKNOWN:
         # The first request may have landed, and be the very cause of a denial. So this only holds up the repeat.
         if store.is_due(case):
@@ -109,13 +111,14 @@ def spend(case: Case, actor: Actor) -> Begun:
     adapter, votes = case.defined.adapter, tally.good(case)
     closes_at = tally.closes_at(case, votes)
     assert closes_at is not None
+    direct = any(vote.user_id is None for vote in votes)
     if case.execution is None:
         case.execution = sql.new(
             Execution,
             proposal_id=case.id,
             key=case.key,
             digest=case.revision.digest,
-            direct=any(vote.user_id is None for vote in votes),
+            direct=direct,
             started_at=case.now,
             dedupes_until=case.now + ms(adapter.dedupes_for) if adapter.dedupes_for else None,
         )
@@ -137,7 +140,7 @@ def spend(case: Case, actor: Actor) -> Begun:
         key=execution.key,
         revision=case.revision.number,
         digest=execution.digest,
-        direct=execution.direct,
+        direct=direct,
         votes={str(vote.id): tally.expires_at(case, vote) for vote in votes},
         policy={**case.policy.as_json(), "version": case.type.version},
     )

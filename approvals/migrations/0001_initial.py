@@ -686,6 +686,12 @@ class Migration(migrations.Migration):
         migrations.AddIndex(
             model_name="proposal",
             index=models.Index(
+                condition=models.Q(("due_at__isnull", False)), fields=["type", "closes_at", "id"], name="proposal_line"
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="proposal",
+            index=models.Index(
                 condition=models.Q(("check_at__isnull", False)), fields=["check_at"], name="proposal_check"
             ),
         ),

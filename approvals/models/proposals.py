@@ -156,6 +156,7 @@ class Proposal(models.Model):
                 fields=["created_at"], condition=Q(status__in=FINISHED, erased_at=None), name="proposal_erasable"
             ),
             models.Index(fields=["due_at"], condition=Q(due_at__isnull=False), name="proposal_due"),
+            models.Index(fields=["type", "closes_at", "id"], condition=Q(due_at__isnull=False), name="proposal_line"),
             models.Index(fields=["check_at"], condition=Q(check_at__isnull=False), name="proposal_check"),
         ]
 

@@ -241,3 +241,12 @@ def test_a_bad_certificate_proves_not_sent(certified, ca_file, name, trusted):
 def test_a_stalled_handshake_proves_not_sent():
     with Raw(stay_silent) as server, pytest.raises(NotSent, match="timed out"):
         post(f"https://127.0.0.1:{server.port}/", seconds=0.3)
+
+
+def test_a_name_lookup_that_gets_no_thread_has_sent_nothing(monkeypatch):
+    def out_of_threads(thread):
+        raise RuntimeError("can't start new thread")
+
+    monkeypatch.setattr(threading.Thread, "start", out_of_threads)
+    with pytest.raises(NotSent, match="no thread"):
+        post("http://threadless.test/")

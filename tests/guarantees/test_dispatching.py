@@ -7,7 +7,9 @@ from datetime import timedelta
 import pytest
 from django.db import connection, transaction
 
-from approvals.lifecycle import decide, dispatch, propose, store
+from approvals import health
+from approvals.actors import OPERATOR
+from approvals.lifecycle import decide, dispatch, execute, govern, propose, store
 from approvals.lifecycle.dispatch import Dispatcher, dispatcher
 from approvals.models import Attempt, Decision, Proposal
 from exactsend.actions import Rate
@@ -109,6 +111,28 @@ def test_work_for_which_no_thread_could_start_is_sent_once_later(gate, worker, m
     assert provider.requests == [case.key]
 
 
+def test_work_that_was_handed_to_a_pool_with_no_thread_to_spare_does_not_outlive_a_stop(gate, worker, monkeypatch):
+    slow, refused = gate.define(adapter=Slow()).adapter, threading.Event()
+
+    def out_of_threads(thread):
+        refused.set()
+        raise RuntimeError("can't start new thread")
+
+    with slow.shut():
+        gate.approved()
+        worker.wake()
+        eventually(lambda: slow.requests)
+        monkeypatch.setattr(threading.Thread, "start", out_of_threads)
+        second = gate.approved()
+        worker.wake()
+        assert refused.wait(PATIENCE_SECONDS)
+    eventually(lambda: count("executed") == 1)
+    worker.finish()
+    for pool in worker.pools.values():
+        pool.shutdown()
+    assert (gate.status(second), len(slow.requests)) == ("approved", 1)
+
+
 def test_stopping_finishes_sends_in_flight_and_leaves_the_rest_unspent(gate, worker):
     slow = gate.define(adapter=Slow(), max_batch=500, concurrency=2).adapter
     approved(gate, 5)
@@ -124,13 +148,7 @@ def test_stopping_finishes_sends_in_flight_and_leaves_the_rest_unspent(gate, wor
     assert (count("executed"), len(slow.requests)) == (5, 5)
 
 
-@pytest.fixture
-def no_waiting(monkeypatch):
-    """The pinned clock would never bring the slot that a throttled send waits for."""
-    monkeypatch.setattr("approvals.lifecycle.advance._LONGEST_WAIT", 0)
-
-
-def test_concurrency_holds_across_workers(gate, no_waiting):
+def test_concurrency_holds_across_workers(gate):
     slow = gate.define(adapter=Slow(), max_batch=500, concurrency=3).adapter
     cases, turned_away = approved(gate, 8), []
     workers = [lambda case=case: turned_away.append(work_on(case)) for case in cases]
@@ -141,7 +159,7 @@ def test_concurrency_holds_across_workers(gate, no_waiting):
     assert (count("executed"), len(slow.requests)) == (8, 8)
 
 
-def test_the_rate_holds_across_workers_in_every_period(gate, no_waiting):
+def test_the_rate_holds_across_workers_in_every_period(gate):
     provider = gate.define(adapter=Provider(), max_batch=500, rate=Rate(3, timedelta(minutes=1))).adapter
     race(*(lambda case=case: work_on(case) for case in approved(gate, 8)))
     sent = [len(provider.requests)]
@@ -159,7 +177,60 @@ def test_work_whose_bounds_close_first_goes_first(gate):
     assert provider.requests == [case.key for case in reversed(cases)]
 
 
-def test_work_that_waited_for_a_thread_is_judged_by_the_time_at_which_it_starts(gate):
+@pytest.mark.parametrize("waiting", [3, 2 * dispatch.LANE])
+def test_urgent_work_that_comes_later_goes_ahead_of_those_in_line(gate, waiting):
+    provider, freeze = gate.define(adapter=Provider(), concurrency=1, max_batch=500).adapter, Freeze()
+    provider.after.append(freeze)
+    first, *rest = approved(gate, waiting)
+    with freeze.holding(dispatcher.run_until_idle):
+        urgent = gate.approved(window=gate.window(closes_in=MINUTE))
+    assert provider.requests == [case.key for case in (first, urgent, *rest)]
+
+
+def test_a_line_behind_a_rate_is_left_alone_and_shows_as_late(gate):
+    checked = []
+    gate.define(adapter=gate.webhook(validate=checked.append), max_batch=500, rate=Rate(2, timedelta(minutes=1)))
+    approved(gate, 20)
+    checked.clear()
+    gate.work()
+    urgent = gate.approved(target="urgent", window=gate.window(closes_in=2 * MINUTE))
+    checked.pop(), checked.pop()  # At its proposal and its vote.
+    gate.work(after=MINUTE + 1)
+    assert (count("executed"), len(checked), gate.status(urgent)) == (4, 4, "executed")
+    assert "going out late" in health.stalled()
+
+
+def test_a_worker_comes_back_for_the_next_slot_without_a_message(gate, worker):
+    gate.define(adapter=Provider(), max_batch=500, rate=Rate(1, timedelta(minutes=1)))
+    approved(gate, 2)
+    worker.wake()
+    eventually(lambda: count("executed") == 1)
+    gate.clock.advance(MINUTE)
+    eventually(lambda: count("executed") == 2)
+
+
+def test_what_waits_for_its_turn_after_a_pause_is_no_longer_shown_as_paused(gate):
+    gate.define(adapter=Provider(), max_batch=500, rate=Rate(1, timedelta(minutes=5)))
+    govern.pause("hook", paused=True, actor=OPERATOR)
+    cases = approved(gate, 2)
+    gate.work()
+    assert [gate.reload(case).proposal.blocked for case in cases] == ["paused", "paused"]
+    govern.pause("hook", paused=False, actor=OPERATOR)
+    gate.work(after=MINUTE)
+    rows = Proposal.objects.order_by("status").values_list("status", "code", "detail", "attention")
+    assert list(rows) == [("approved", "", "", ""), ("executed", "", "", "")]
+
+
+def test_a_send_that_keeps_failing_holds_up_no_line(gate, monkeypatch):
+    gate.define(adapter=Provider(), concurrency=1, max_batch=500)
+    first, *_ = approved(gate, 3)
+    attempt = execute.attempt
+    monkeypatch.setattr(execute, "attempt", lambda case, **how: 1 / 0 if case.id == first.id else attempt(case, **how))
+    gate.work()
+    assert (gate.status(first), count("executed")) == ("approved", 2)
+
+
+def test_work_that_waited_in_line_is_judged_by_the_time_at_which_it_starts(gate):
     provider, freeze = gate.define(adapter=Provider(), concurrency=1, max_batch=500).adapter, Freeze()
     provider.after.append(freeze)
     approved(gate, 2)
@@ -168,7 +239,7 @@ def test_work_that_waited_for_a_thread_is_judged_by_the_time_at_which_it_starts(
     assert (count("executed"), count("pending"), len(provider.requests)) == (1, 1, 1)
 
 
-def test_several_dispatchers_share_the_work_and_keep_to_one_cap(gate, no_waiting):
+def test_several_dispatchers_share_the_work_and_keep_to_one_cap(gate):
     provider, in_flight = gate.define(adapter=Provider(), max_batch=500, concurrency=2).adapter, []
     provider.after.extend([lambda send: in_flight.append(Attempt.objects.filter(finished_at=None).count())] * 100)
     cases, workers = approved(gate, 100), [Dispatcher() for _ in range(3)]

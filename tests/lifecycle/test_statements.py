@@ -6,7 +6,7 @@ import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
-from approvals.lifecycle import dispatch, execute, intent, store, sweep
+from approvals.lifecycle import execute, intent, leases, store, sweep
 from approvals.lifecycle.decide import Ballot, decide_many
 from approvals.lifecycle.outcomes import Result
 from approvals.lifecycle.propose import Submission, propose_many
@@ -37,7 +37,7 @@ def test_from_proposal_to_outcome(gate, submissions):
     with statements(postgresql=6, sqlite=8):
         decide_many([Ballot(case.id, case.revision.digest) for case in cases], Decision.APPROVE, actor=ada)
     with statements(postgresql=2, sqlite=2):
-        cases = list(store.load_without_votes(dispatch._lease([], []), content=True).values())
+        cases = list(store.load_without_votes(leases.take([], []), content=True).values())
         assert all(case.content_intact for case in cases)
     with statements(postgresql=8, sqlite=12):
         begun = intent.begin([intent.Readied(case, agent) for case in cases])
