@@ -26,10 +26,14 @@ from adapters.wire import excerpt
 
 _METHODS = ("POST", "PUT", "PATCH", "DELETE")
 _OUR_HEADERS = ("idempotency-key", "webhook-id", "webhook-timestamp", "webhook-signature")
-_SECRET_NAME = re.compile(r"authorization|cookie|api[-_]?key|token|secret|password", re.IGNORECASE)
-_SECRET_PARAMETER = re.compile(
-    rf"(?<![^&])([^&=]*(?:{_SECRET_NAME.pattern})[^&=]*|key|sig|signature)=([^&]+)", re.IGNORECASE
+# Wide on purpose: a harmless value that is hidden costs little, and a credential that is shown costs the gate.
+_SECRET_NAME = re.compile(
+    r"auth(?!or(?!i[sz]))|cookie|credential|hmac|jwt|key(?!word)|passphrase|passw|pwd|secret|session|signature|token"
+    r"|(?<![a-z])(?:sig|pass)(?![a-z])",
+    re.IGNORECASE,
 )
+# Azure Functions calls its key `code`.
+_SECRET_PARAMETER = re.compile(rf"(?<![^&])([^&=]*(?:{_SECRET_NAME.pattern})[^&=]*|code)=([^&]+)", re.IGNORECASE)
 _URL_SAFE = "/?%:@!$&'()*+,;=[]"
 # Common servers refuse a request line of 8 KB.
 _LONGEST_SEGMENT = 2000

@@ -170,10 +170,29 @@ def test_a_new_destination_is_noticed_but_a_rotated_secret_is_not(change, same):
     assert Webhook(**arguments | change).points_at(action, envelope) is same
 
 
-@pytest.mark.parametrize("name", ["token", "API_KEY", "access_token", "key", "sig"])
+SECRET_NAMES = [
+    "token",
+    "API_KEY",
+    "key",
+    "sig",
+    "subscription-key",
+    "auth",
+    "X-Amz-Signature",
+    "AWSAccessKeyId",
+    "pwd",
+]
+
+
+@pytest.mark.parametrize("name", SECRET_NAMES)
+def test_a_secret_is_refused_among_the_headers_that_are_shown(name):
+    with pytest.raises(InvalidAdapter, match="in secret_headers"):
+        Webhook("https://shop.test/", headers={f"X-{name}": "hunter2"})
+
+
+@pytest.mark.parametrize("name", [*SECRET_NAMES, "code"])
 def test_a_secret_in_the_query_is_sent_but_never_shown(endpoint, name):
     def hook(secret, shop="eu"):
-        return Webhook(f"{endpoint.url}/{{target}}?monkey=1&{name}={secret}&shop={shop}")
+        return Webhook(f"{endpoint.url}/{{target}}?author=1&keyword=2&design=3&zip_code=4&{name}={secret}&shop={shop}")
 
     adapter, action = hook("hunter%2F2"), make_action("88", {})
     envelope = adapter.render(action).envelope
@@ -181,8 +200,8 @@ def test_a_secret_in_the_query_is_sent_but_never_shown(endpoint, name):
     with pytest.raises(Refused, match=r"\[secret] or \[secret]"):
         call(adapter)
 
-    assert envelope["url"] == f"{endpoint.url}/88?monkey=1&{name}=[secret]&shop=eu"
-    assert endpoint.requests[0].path == f"/88?monkey=1&{name}=hunter%2F2&shop=eu"
+    assert envelope["url"] == f"{endpoint.url}/88?author=1&keyword=2&design=3&zip_code=4&{name}=[secret]&shop=eu"
+    assert endpoint.requests[0].path == f"/88?author=1&keyword=2&design=3&zip_code=4&{name}=hunter%2F2&shop=eu"
     assert "hunter" not in repr(adapter)
     assert hook("rotated").points_at(action, envelope)
     assert not hook("rotated", shop="us").points_at(action, envelope)
