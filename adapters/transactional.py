@@ -3,10 +3,11 @@
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import replace
-from typing import Any
+from typing import Any, Unpack
 
 from adapters import jsontext
-from adapters.base import Accepted, Action, Adapter, Envelope, InvalidAdapter, Rendered, Send, Validator
+from adapters.arguments import Options, known
+from adapters.base import Accepted, Action, Adapter, Envelope, InvalidAdapter, Rendered, Send, is_plain_function
 
 Changes = Mapping[str, tuple[object, object]]
 """What an action would change: a label, and the values before and after."""
@@ -28,15 +29,15 @@ class Transactional(Adapter):
         apply: Callable[[Action], Any],
         *,
         event: str,
-        validate: Validator | None = None,
         lock: Callable[[Action], object] | None = None,
         preview: Callable[[Action], Changes] | None = None,
         target_help: str = Adapter.target_help,
-        **options: Any,
+        **options: Unpack[Options],
     ) -> None:
-        super().__init__(validate=validate, **options)
-        if not callable(apply):
-            raise InvalidAdapter("apply", "must be a function")
+        super().__init__(**known(options))
+        for name, function in {"apply": apply, "lock": lock, "preview": preview}.items():
+            if not is_plain_function(function) and (function is not None or name == "apply"):
+                raise InvalidAdapter(name, "must be a function, and not async")
         if not isinstance(event, str) or not _EVENT.fullmatch(event):
             raise InvalidAdapter("event", "must be a name of your own in the form 'wallet.adjusted'")
         self.event, self.target_help = event, target_help

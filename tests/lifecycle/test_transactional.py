@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 import pytest
 from django.contrib.sessions.models import Session
 
+from adapters.base import InvalidAdapter
 from approvals.lifecycle import advance, outcomes
 from approvals.models import Approval, AuditEvent, Execution
 from exactsend.actions import ActionDenied, Direct, Transactional
@@ -81,3 +82,13 @@ def test_it_obeys_both_clocks(gate):
     case = gate.approved(draft={"debit": 30})
     gate.work(after=10 * MINUTE + 1)
     assert (balance(), gate.status(case)) == (100, "pending")
+
+
+async def _never_awaited(action):
+    pass
+
+
+@pytest.mark.parametrize("name", ["apply", "lock", "preview", "timeot"])
+def test_a_function_that_would_never_run_is_refused(name):
+    with pytest.raises(InvalidAdapter, match=name):
+        Transactional(**{"apply": print, "event": "wallet.adjusted", name: _never_awaited})
