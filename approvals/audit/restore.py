@@ -16,7 +16,7 @@ from django.db.models import Case, F, QuerySet, Subquery, When
 from approvals import clock, keys
 from approvals.audit import outside, signing
 from approvals.audit.tree import Tree
-from approvals.audit.verifier import Invalid
+from approvals.audit.verifier import Invalid, notes
 from approvals.audit.verifier.notes import Checkpoint
 from approvals.errors import Refusal
 from approvals.models import AuditEvent
@@ -46,6 +46,10 @@ _FOREIGN = Refusal(
 _DAMAGED = Refusal(
     "check-unavailable",
     "The log's tree is damaged, so this host cannot rule out a restore. Run `exactsend verify_audit`.",
+)
+_ALTERED = Refusal(
+    "check-unavailable",
+    "This host's checkpoint is damaged, so it cannot rule out a restore. Put it back from a copy or from another host.",
 )
 
 
@@ -130,15 +134,21 @@ def _tells(published: str, stored: str) -> bool:
 
 def _cannot_compare(stored: str, published: str) -> Refusal | None:
     """A conflict that is no evidence of a restore. It stops only this host, and only until it is put right."""
-    # Origins are random, so one that matches is ours even if its key was lost with the rest.
-    same_log = _origin(stored) == _origin(published)
+    if not published:
+        return None
+    known, same_log = signing.public_keys(), _origin(stored) == _origin(published)
     try:
-        if published and not same_log:
-            Checkpoint.parse(published, signing.public_keys())
-        elif published and 0 < (size := Checkpoint.parse(published).size) < (ours := Checkpoint.parse(stored)).size:
-            Tree(ours.size).check_path(size - 1, ours.root)
+        # Origins are random, so one that matches is ours even if its key was lost with the rest.
+        key_is_lost = same_log and {name for name, _ in notes.split(published)[1]}.isdisjoint(key.name for key in known)
+        size = Checkpoint.parse(published, None if key_is_lost else known).size
     except Invalid:
-        return _DAMAGED if same_log else _FOREIGN
+        return _ALTERED if same_log else _FOREIGN
+    try:
+        if same_log and 0 < size < (ours := Checkpoint.parse(stored)).size:
+            # The path of the next leaf passes through every stored hash from which the earlier root is made.
+            Tree(ours.size).check_path(size, ours.root)
+    except Invalid:
+        return _DAMAGED
     return None
 
 
@@ -212,7 +222,7 @@ def mismatch(stored: str, published: str) -> str:
                 f"The database's log has {ours.size:,} events, but {theirs.size:,} were under a checkpoint. "
                 "The database was restored or replaced, or events were deleted."
             )
-        if ours.origin == theirs.origin and Tree(ours.size).root(theirs.size) == theirs.root:
+        if ours == theirs or (ours.origin == theirs.origin and Tree(ours.size).root(theirs.size) == theirs.root):
             return ""
     except Invalid:
         pass

@@ -217,6 +217,39 @@ def test_a_damaged_tree_is_not_taken_for_a_restore(on, joined, hashes):
     assert not halted()
 
 
+@pytest.mark.parametrize("size", [256, 257])
+def test_nor_is_damage_to_an_upper_tile_on_which_a_hosts_checkpoint_ends(on, joined, size):
+    on("a")
+    for _ in range(size - Checkpoint.parse(LogHead.objects.get().checkpoint).size):
+        write_event()
+    log.advance()
+    on("b")
+    assert not halted()
+    on("a")
+    write_event()
+    log.advance()
+    upper = LogTile.objects.filter(level=1)
+    sound = upper.get().hashes
+    upper.update(hashes=bytes(32))
+    on("b")
+    assert "tree is damaged" in status.current().alarm
+    upper.update(hashes=sound)
+    assert not halted()
+
+
+def test_a_damaged_checkpoint_halts_only_its_own_host(on, joined, settings):
+    on("b")
+    file = settings.EXACTSEND_HOME / "checkpoints" / "latest.checkpoint"
+    sound = file.read_text()
+    file.write_text(sound.replace(sound.splitlines()[2], "A" * 43 + "="))
+    assert "checkpoint is damaged" in status.current().alarm
+    on("a")
+    assert not halted()
+    on("b")
+    file.write_text(sound)
+    assert not halted()
+
+
 def test_a_page_does_not_wait_for_a_worker_that_is_stuck_while_publishing(on, joined):
     on("a")
     write_event()
