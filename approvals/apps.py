@@ -21,6 +21,7 @@ _LISTENERS = (
     "approvals.callbacks.receivers",
     "approvals.checks",
     "approvals.inspection.receivers",
+    "approvals.lifecycle.authority",
     "approvals.notifications.receivers",
     "approvals.tasks",
 )

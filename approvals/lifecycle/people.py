@@ -13,15 +13,15 @@ from django.contrib.auth.password_validation import validate_password
 from django.core.exceptions import ValidationError
 from django.core.validators import validate_email
 from django.db import transaction
-from django.db.models import Exists, OuterRef, Q
+from django.db.models import Q
 
 from approvals import registry, sql
 from approvals.actors import Actor
 from approvals.audit import events
 from approvals.audit.roles import AUDITOR
 from approvals.errors import Refusal
-from approvals.lifecycle import fields, names, store
-from approvals.models import ActionType, Approval, Proposal
+from approvals.lifecycle import authority, fields, names, store
+from approvals.models import ActionType
 
 if TYPE_CHECKING:
     from django.contrib.auth.models import User
@@ -98,8 +98,8 @@ def set_access(user: "User", *, roles: Collection[str], admin: bool, actor: Acto
             record(user, "person.promoted" if admin else "person.demoted", actor=actor)
         user.is_staff, user.is_superuser = True, admin
         user.save(update_fields=["is_staff", "is_superuser"])
-        if taken:
-            _recheck(user)
+        if taken or AUDITOR in given:
+            store.recheck(authority.resting_on([user.pk]))
 
 
 def set_active(user: "User", *, active: bool, actor: Actor) -> None:
@@ -111,7 +111,7 @@ def set_active(user: "User", *, active: bool, actor: Actor) -> None:
             user.is_active = active
             user.save(update_fields=["is_active"])
             record(user, "person.reactivated" if active else "person.deactivated", actor=actor)
-            _recheck(user)
+            store.recheck(authority.resting_on([user.pk]))
 
 
 def set_email(user: "User", email: str, *, actor: Actor) -> None:
@@ -177,8 +177,3 @@ def _invalid(path: str) -> Iterator[None]:
         yield
     except ValidationError as error:
         raise Refusal("invalid-field", f"The {path} is not valid. {' '.join(error.messages)}", path=path) from None
-
-
-def _recheck(user: "User") -> None:
-    voted = Exists(Approval.objects.filter(proposal=OuterRef("pk"), user=user))
-    store.recheck(Proposal.objects.filter(Q(user=user) | voted))

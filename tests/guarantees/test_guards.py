@@ -3,9 +3,11 @@
 from datetime import timedelta
 
 import pytest
+from django.contrib.auth.models import Group
 
 from approvals import registry
 from approvals.actors import OPERATOR
+from approvals.audit.roles import AUDITOR
 from approvals.lifecycle import advance, cancel, execute, govern, people, resolve, revise
 from approvals.lifecycle.desk import Desk
 from approvals.models import Approval, Proposal, Status
@@ -242,6 +244,48 @@ def test_deactivating_a_person_cancels_what_they_proposed(gate, provide):
     people.set_active(gate.person("bo"), active=False, actor=OPERATOR)
     gate.work()
     assert (gate.status(case), provider.requests) == ("canceled", [])
+
+
+def _set_active(user, active):
+    user.is_active = active
+    user.save()
+
+
+# As a host project's own admin would take authority away, and give it back.
+LOSSES = {
+    "deactivated": (lambda user, _: _set_active(user, False), lambda user, _: _set_active(user, True)),
+    "role taken": (lambda user, role: user.groups.clear(), lambda user, role: user.groups.set([role])),
+    "left the group": (lambda user, role: role.user_set.clear(), lambda user, role: role.user_set.add(user)),
+    "made an auditor": (
+        lambda user, _: user.groups.add(Group.objects.get_or_create(name=AUDITOR)[0]),
+        lambda user, _: Group.objects.get(name=AUDITOR).user_set.clear(),
+    ),
+}
+
+
+@pytest.mark.parametrize("loss", LOSSES)
+def test_a_vote_stays_lost_though_authority_returns_before_any_sweep(gate, provide, loss):
+    provider, case = provide(), gate.approved()
+    for change in LOSSES[loss]:
+        change(gate.person(), Group.objects.get(name="finance"))
+    gate.work()
+    assert (gate.status(case), provider.requests) == ("pending", [])
+
+
+def test_a_proposal_stays_canceled_though_its_proposer_returns_before_any_sweep(gate, provide):
+    provider, case = provide(), gate.approved(actor=gate.actor("bo"))
+    for active in (False, True):
+        people.set_active(gate.person("bo"), active=active, actor=OPERATOR)
+    gate.work()
+    assert (gate.status(case), provider.requests) == ("canceled", [])
+
+
+def test_swapping_one_other_role_for_another_costs_no_vote(gate, provide):
+    provider, case = provide(), gate.approved()
+    for roles in (["finance", "director"], ["finance", "support"]):
+        people.set_access(gate.person(), roles=roles, admin=False, actor=OPERATOR)
+    gate.work()
+    assert provider.requests == [case.key]
 
 
 def test_a_row_changed_with_sql_is_not_sealed_anew_by_the_next_save(gate, provide):
