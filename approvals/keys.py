@@ -51,15 +51,15 @@ def id_of(key: bytes) -> str:
 
 
 class Keyring:
-    """The 32-byte keys `keys/PURPOSE-0001.key`, `-0002.key`… The newest signs, and all of them verify."""
+    """The 32-byte keys `keys/mac-0001.key`, `-0002.key`… The newest signs, and all of them verify."""
 
-    def __init__(self, folder: Path, purpose: str) -> None:
-        self._folder, self._purpose, self._fits = folder, purpose, False
+    def __init__(self, folder: Path) -> None:
+        self._folder, self._fits = folder, False
         self.by_id: dict[str, bytes] = {}
         self.reload()
 
     def reload(self) -> None:
-        self._paths = sorted(self._folder.glob(f"{self._purpose}-[0-9][0-9][0-9][0-9].key"))
+        self._paths = sorted(self._folder.glob("mac-[0-9][0-9][0-9][0-9].key"))
         found = {id_of(key): key for key in map(_read_key, self._paths)}
         # Keys that have changed under a running process are checked again before it writes with them.
         self._fits, self.by_id = self._fits and found == self.by_id, found
@@ -67,7 +67,7 @@ class Keyring:
     def add(self, key: bytes) -> None:
         """Of processes that race to add the next key, one wins."""
         number = int(self._paths[-1].stem[-4:]) + 1 if self._paths else 1
-        write_once(self._folder / f"{self._purpose}-{number:04}.key", lambda: key.hex() + "\n")
+        write_once(self._folder / f"mac-{number:04}.key", lambda: key.hex() + "\n")
         self.reload()
 
     def find(self, key_id: str) -> bytes | None:
@@ -107,13 +107,13 @@ def _read_key(path: Path) -> bytes:
 
 
 @cache
-def _keyring(_home: object, purpose: str) -> Keyring:
-    return Keyring(conf.home() / "keys", purpose)
+def _keyring(_home: object) -> Keyring:
+    return Keyring(conf.home() / "keys")
 
 
-def keyring(purpose: str = "mac") -> Keyring:
+def keyring() -> Keyring:
     # Cached by the setting as it stands: building a path would cost more than the MAC does.
-    return _keyring(getattr(settings, "EXACTSEND_HOME", None), purpose)
+    return _keyring(getattr(settings, "EXACTSEND_HOME", None))
 
 
 @cache

@@ -10,7 +10,7 @@ from typing import Any
 from django.contrib.auth.models import AnonymousUser
 from django.core.exceptions import SuspiciousOperation
 from django.core.signals import got_request_exception
-from django.db import InterfaceError, OperationalError, connection, transaction
+from django.db import connection, transaction
 from django.http import HttpRequest, HttpResponse
 from rest_framework.authentication import BaseAuthentication
 from rest_framework.exceptions import MethodNotAllowed
@@ -19,7 +19,7 @@ from rest_framework.request import Request
 from rest_framework.views import APIView
 
 from adapters import jsontext
-from approvals import clock
+from approvals import clock, sql
 from approvals.actors import Actor
 from approvals.api import present, reading
 from approvals.errors import Refusal
@@ -108,7 +108,7 @@ class OpenView(APIView):
             return Refusal("method-not-allowed", f"{method} is not allowed here. Use: {allowed}.")
         if isinstance(error, SuspiciousOperation):
             return Refusal("invalid-parameter", "The request has too many parameters, or names an unknown host.")
-        if isinstance(error, OperationalError | InterfaceError):
+        if isinstance(error, sql.DISCONNECTS):
             logger.warning("The database is not answering (%s).", type(error).__name__)
             return Refusal("database-unavailable", "The database is not answering. Repeat the request unchanged.")
         logger.error("An API call failed.", exc_info=error)

@@ -79,6 +79,6 @@ def _recipients(case: Case) -> list[str]:
 
 def _tag(*parts: str) -> str:
     # The oldest key, so that a rotation does not make strangers of everyone.
-    key = next(iter(keys.keyring("mac").by_id.values()))
+    key = next(iter(keys.keyring().by_id.values()))
     message = "\n".join(("exactsend/1 sighting", *parts)).encode(errors="surrogatepass")
     return hmac.digest(key, message, "sha256")[:16].hex()

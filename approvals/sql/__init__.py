@@ -1,7 +1,6 @@
 """The few statements that every action runs, compiled from the models once.
 
-Building a statement costs the ORM several times what running it does. Only the lifecycle's hot path uses this
-package; everything else uses querysets.
+Building a statement costs the ORM several times what running it does. What runs less often uses querysets.
 """
 
 from approvals.sql.reading import Among, Columns, Prepared, Slot, among

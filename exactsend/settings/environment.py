@@ -43,10 +43,10 @@ def choice(name: str, default: str, *others: str) -> str:
     return value
 
 
-def flag(name: str, default: bool = False) -> bool:
+def flag(name: str) -> bool:
     """Unlike `env.bool`, this refuses a misspelling instead of reading it as "no"."""
     yes, no = ("true", "yes", "on", "1"), ("false", "no", "off", "0")
-    return choice(name, *(yes + no if default else no + yes)) in yes
+    return choice(name, *no, *yes) in yes
 
 
 EXACTSEND_HOME = home_folder()

@@ -54,8 +54,6 @@ if EXACTSEND_URL.startswith("https:"):
 SILENCED_SYSTEM_CHECKS = ["security.W021"]
 
 DATA_UPLOAD_MAX_MEMORY_SIZE = 40 * 1024 * 1024
-# A batch of 500 posts a few fields for each proposal.
-DATA_UPLOAD_MAX_NUMBER_FIELDS = 5000
 
 STATIC_URL = "/static/"
 # Serve each app's files from where they are installed, so that there is no collectstatic step.

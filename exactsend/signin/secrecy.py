@@ -17,13 +17,13 @@ _NONCE = 12
 
 def encrypt(plain: bytes) -> str:
     """`v1:KEY_ID:BASE64`, so that a secret outlives the rotation of its key."""
-    (key_id, key), nonce = keys.keyring("mac").newest, os.urandom(_NONCE)
+    (key_id, key), nonce = keys.keyring().newest, os.urandom(_NONCE)
     return f"{_VERSION}:{key_id}:{base64.b64encode(nonce + _cipher(key).encrypt(nonce, plain, None)).decode()}"
 
 
 def decrypt(stored: str) -> bytes:
     version, key_id, encoded = stored.split(":")
-    if version != _VERSION or (key := keys.keyring("mac").find(key_id)) is None:
+    if version != _VERSION or (key := keys.keyring().find(key_id)) is None:
         raise ImproperlyConfigured("This host's EXACTSEND_HOME lacks the key of a stored second factor.")
     sealed = base64.b64decode(encoded)
     return _cipher(key).decrypt(sealed[:_NONCE], sealed[_NONCE:], None)

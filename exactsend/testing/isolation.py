@@ -37,7 +37,7 @@ def isolated() -> Iterator[None]:
         raise NotATest(f"exactsend.testing works only in a test run. {_HOW}")
     with ExitStack() as stack:
         home = Path(stack.enter_context(TemporaryDirectory(prefix=TEST_HOME_PREFIX, ignore_cleanup_errors=True)))
-        keys.Keyring(home / "keys", "mac").add(_KEY)
+        keys.Keyring(home / "keys").add(_KEY)
         stack.enter_context(override_settings(EXACTSEND_HOME=home, **_NOTHING_OUTSIDE))
         stack.enter_context(patch.object(wake.Bell, "ring", lambda bell, *args: None))
         stack.enter_context(patch.object(BaseDatabaseOperations, "execute_sql_flush", _flush))
