@@ -35,7 +35,8 @@ def parse(text: str) -> Any:
 
 
 def _integer(digits: str) -> int | Decimal:
-    return int(digits) if len(digits) <= _LONGEST_INT else Decimal(digits)
+    # An int would drop the sign of -0, and so would not be written as it was read.
+    return int(digits) if len(digits) <= _LONGEST_INT and digits != "-0" else Decimal(digits)
 
 
 def _constant(name: str) -> NoReturn:

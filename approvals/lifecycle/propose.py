@@ -44,7 +44,13 @@ def propose_many(submissions: Sequence[Submission], *, actor: Actor, leasing: bo
 
     def answer_replays() -> list[int]:
         """Answer those whose keys are taken, and return those still unanswered."""
-        unsettled = {at: key for at, key in keys.items() if not isinstance(results.get(at), Proposed)}
+        # An item that was refused came before any other of this call that has since taken its key.
+        ours = {keys.get(at) for at, each in results.items() if isinstance(each, Proposed) and not each.replayed}
+        unsettled = {
+            at: key
+            for at, key in keys.items()
+            if at not in results or (isinstance(results[at], Refusal) and key not in ours)
+        }
         originals = idempotency.originals(unsettled.values())
         for at, key in unsettled.items():
             if key in originals:

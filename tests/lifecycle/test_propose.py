@@ -5,6 +5,7 @@ from decimal import Decimal
 import pytest
 import rfc8785
 from django.db import transaction
+from msgspec import Raw
 
 from approvals.errors import Refusal
 from approvals.lifecycle import cancel
@@ -192,6 +193,12 @@ class TestIdempotency:
         gate.agent()
         cases = race(*[lambda: gate.propose(key="k")] * 16)
         assert {case.id for case in cases} == {Proposal.objects.get().id}
+
+    def test_a_replay_that_lost_a_race_is_compared_as_it_was_given(self, gate):
+        gate.define()
+        original = gate.propose(draft={"amount": Decimal("-0e0")}, key="k")
+        raced = gate.request(draft=Raw(original.revision.draft))
+        assert propose_many([Submission(raced, "k")], actor=gate.agent())[0].replayed
 
     def test_each_item_of_a_batch_has_its_own_result(self, gate):
         gate.define()
