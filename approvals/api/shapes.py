@@ -71,7 +71,10 @@ class Proposal(Struct):
     detail: Annotated[str | None, _doc("The same, as a sentence.")]
     attention: Annotated[str | None, _doc("Why a person has been asked to look at it.")]
     review_url: Annotated[str, _doc("Where a person decides.")]
-    direct: Annotated[bool, _doc("Whether policy let it skip the vote.")]
+    direct: Annotated[
+        bool, _doc("Whether the policy's decision stands in for a vote. A revision or a lapse ends that.")
+    ]
+    started_again_as: Annotated[UUID | None, _doc("The proposal that a person has made in its place. Follow that one.")]
     reason: str | None
     context: Context | None
     requested_by: str | None

@@ -11,11 +11,10 @@ from approvals.audit.records import Record
 from approvals.audit.verifier import Invalid
 from approvals.audit.verifier.history import Event, History, text_sha256
 from approvals.lifecycle.case import Case
+from approvals.models.proposals import CLAIMS
 
 MALFORMED = (AttributeError, LookupError, TypeError, ValueError)
 """What reading a row raises when somebody has put the wrong kind of value in it."""
-
-_CLAIMS = ("reason", "context_text", "context_url", "requested_by")
 
 
 def check(record: Record) -> History:
@@ -122,7 +121,7 @@ def _proposal(record: Record, history: History) -> Iterator[str]:
     erased_at = erasure.at if erasure else None
     yield from _altered("its row", row, revision_number=len(history.revisions), direct=direct, erased_at=erased_at)
     claims = {} if erasure else history.request.data["claims_sha256"]
-    for name in _CLAIMS:
+    for name in CLAIMS:
         if text_sha256(getattr(row, name)) != claims.get(name, ""):
             yield f"`{name}` of its row was altered"
 

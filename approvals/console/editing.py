@@ -64,10 +64,8 @@ def _saved(revised: revise.Revised, *, to_approve: bool) -> str:
 def start_again(request: HttpRequest, proposal_id: UUID) -> HttpResponse:
     actor, posted = frame.actor(request), request.POST if request.method == "POST" else None
     case = showing.case(proposal_id, actor)
-    if refusal := access.against_deciding(case, actor):
+    if refusal := access.against_deciding(case, actor) or resolve.against_starting_again(case):
         raise refusal
-    if not resolve.can_start_again(case):
-        raise Refusal("not-resolvable", "Only a proposal that failed or expired can be started again.")
     opens = case.now - case.now % 1000
     width = min(case.not_after - case.not_before, ms(case.defined.max_window))
     window = WindowForm(posted, {"not_before": opens, "not_after": opens + width}, zones.of(request))

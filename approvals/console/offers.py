@@ -46,7 +46,7 @@ def of(case: Case, actor: Actor, *, trusted: bool) -> Offers:
         check=decides and bool(can_recover or verify.applies(case)),
         findings=resolve.possible_findings(case) if decides else (),
         dismiss=decides and resolve.can_dismiss(case),
-        start_again=decides and resolve.can_start_again(case),
+        start_again=decides and not resolve.against_starting_again(case),
     )
 
 
@@ -59,9 +59,7 @@ def against_approving(case: Case, actor: Actor) -> Refusal | None:
 def against_editing(case: Case, actor: Actor) -> Refusal | None:
     if not _owns(case, actor) and (refusal := access.against_deciding(case, actor)):
         return refusal
-    if case.execution:
-        return guards.consumed()
-    return guards.against_trusting(case) if case.status in UNSENT else revise.closed(case)
+    return revise.against_revising(case)
 
 
 def _owns(case: Case, actor: Actor) -> bool:

@@ -13,7 +13,7 @@ from approvals.inspection import diffs, previews
 from approvals.inspection import review as inspection
 from approvals.lifecycle import access, content, decide
 from approvals.lifecycle.case import Case
-from approvals.models import Attempt, Attention, Decision, Proposal, Revision, Status
+from approvals.models import Attempt, Attention, Decision, Revision, Status
 
 _DECISIONS = {decision.value: decision for decision in Decision}
 _MOVING = (Status.APPROVED, Status.DISPATCHING, Status.VERIFYING)
@@ -78,7 +78,7 @@ def page(request: HttpRequest, proposal_id: UUID, refusal: Refusal | None = None
         "history": history.of(case),
         "earlier": range(1, case.revision.number),
         "diff": changes(case.revision) if trusted else None,
-        **_outcome(case, offered),
+        **_outcome(case),
     }
     return stream.page(request, refusal, "approvals/review.html", context)
 
@@ -93,12 +93,10 @@ def changes(revision: Revision) -> diffs.Diff | None:
     return diffs.between(before, revision) if before else None
 
 
-def _outcome(case: Case, offered: offers.Offers) -> dict[str, Any]:
+def _outcome(case: Case) -> dict[str, Any]:
     found: dict[str, Any] = {}
     if case.execution:
         found["attempts"] = list(Attempt.objects.filter(proposal=case.id).order_by("-number")[:_MOST_ATTEMPTS])[::-1]
         if case.proposal.attention not in ("", Attention.FAILED) and case.definition and case.intact:
             found["where_to_look"] = case.definition.adapter.where_to_look(case.key, case.envelope)
-    if offered.start_again:
-        found["successor"] = Proposal.objects.filter(follows=case.id).values_list("id", flat=True).first()
     return found

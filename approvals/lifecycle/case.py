@@ -54,6 +54,8 @@ class Case:
     roles: dict[Any, frozenset[str]] = field(default_factory=dict)
     """The present roles of everyone involved who is still active."""
     token_revoked: bool = False
+    successor_id: UUID | None = None
+    """The proposal as which a person started it again."""
     sealed: bool = True
     """Whether the rows were as the lifecycle last saved them."""
     status_before: str | None = None

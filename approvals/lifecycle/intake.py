@@ -21,13 +21,13 @@ from approvals.errors import Refusal, outcome_of
 from approvals.lifecycle import access, drafting, fields, govern, hooks, idempotency, quotas, store, votes, window
 from approvals.lifecycle.case import Case, execution_key
 from approvals.models import ActionType, AuditEvent, Decision, Proposal
+from approvals.models.proposals import CLAIMS
 from approvals.registry import Definition, find
 from approvals.sql import Among, Columns, Prepared
 
 logger = logging.getLogger(__name__)
 
 FIELDS = ("type", "target", "draft", "window", "reason", "context", "requested_by", "group")
-_CLAIMS = ("reason", "context_text", "context_url", "requested_by")
 
 
 @dataclass
@@ -140,6 +140,9 @@ def _prepare(submission: Submission, definition: Definition, actor: Actor, state
         group=fields.text(given.get("group"), "group"),
     )
     proposal.service = follows.service if follows else actor.service
+    if follows:
+        # The draft is still the work of those who wrote the original.
+        proposal.editors = sorted({*follows.editors, *([] if follows.user_id is None else [str(follows.user_id)])})
     action = Action(row.name, target, draft, execution_key(proposal_id), actor.name, requested_by or None, now)
     drafted = drafting.draft_revision(definition, action, bounds, proposal_id=proposal_id, number=1, author=actor)
     # Parsed, a draft can take five times its size. It is wanted again only if another request races for its key.
@@ -185,7 +188,7 @@ def _open(ready: _Ready, actor: Actor) -> Case:
         user=None if row.user_id is None else str(row.user_id),
         requester=None if row.requester_id is None else str(row.requester_id),
         follows=row.follows_id,
-        claims_sha256={name: text_sha256(text) for name in _CLAIMS if (text := getattr(row, name))},
+        claims_sha256={name: text_sha256(text) for name in CLAIMS if (text := getattr(row, name))},
         **drafting.adopt(case, ready.drafted),
     )
     if row.direct:

@@ -9,6 +9,7 @@ from approvals.errors import Refusal
 from approvals.lifecycle import access, fields, guards, outcomes, propose, store
 from approvals.lifecycle.case import Case
 from approvals.models import Attention, Proposal, Status
+from approvals.models.proposals import RESTARTABLE
 
 
 def possible_findings(case: Case) -> tuple[Status, ...]:
@@ -58,17 +59,18 @@ def dismiss(proposal_id: UUID, *, actor: Actor, reason: str = "") -> Case:
     return case
 
 
-def can_start_again(case: Case) -> bool:
+def against_starting_again(case: Case) -> Refusal | None:
     row = case.proposal
-    ended = case.status in (Status.FAILED, Status.EXPIRED)
-    return ended and case.intact and row.attention != Attention.CONTRADICTED and not row.erased_at
+    if case.status in RESTARTABLE and case.intact and row.attention != Attention.CONTRADICTED and not row.erased_at:
+        return None
+    return Refusal("not-resolvable", "Only a proposal that failed or expired can be started again.")
 
 
 def start_again(proposal_id: UUID, window: object, *, actor: Actor) -> Case:
     """Propose the same action anew, in this person's name. It needs its own approval, by somebody else."""
     case = _for_approver(store.load([proposal_id], people=[actor.user_id]), proposal_id, actor)
-    if not can_start_again(case):
-        raise Refusal("not-resolvable", "Only a proposal that failed or expired can be started again.")
+    if refusal := against_starting_again(case):
+        raise refusal
     if not case.draft_intact:
         raise guards.tampered()
     row = case.proposal

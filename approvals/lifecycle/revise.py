@@ -51,12 +51,14 @@ def closed(case: Case) -> Refusal:
     return Refusal("proposal-closed", f"This proposal has ended: {case.proposal.get_status_display().lower()}.")
 
 
-def _check_open(case: Case) -> None:
+def against_revising(case: Case) -> Refusal | None:
     if case.execution:
-        raise guards.consumed()
-    if case.status not in UNSENT:
-        raise closed(case)
-    if refusal := guards.against_trusting(case):
+        return guards.consumed()
+    return guards.against_trusting(case) if case.status in UNSENT else closed(case)
+
+
+def _check_open(case: Case) -> None:
+    if refusal := against_revising(case):
         raise refusal
 
 

@@ -11,6 +11,8 @@ from approvals.models.services import Service, Token
 from approvals.models.types import ActionType
 
 TARGET_KEY_LENGTH = 200
+CLAIMS = ("reason", "context_text", "context_url", "requested_by")
+"""The proposer's own words, of which its first event keeps hashes."""
 GROUPED = Q(group__gt="")
 """The condition of the indexes on `group`. SQLite uses them only for a query that repeats it."""
 
@@ -35,6 +37,7 @@ UNSENT = (*UNDECIDED, Status.APPROVED)
 SENDING = (Status.DISPATCHING, Status.OUTCOME_UNKNOWN)
 LANDED = (Status.VERIFYING, Status.EXECUTED, Status.VERIFICATION_FAILED)
 CLOSED = (Status.FAILED, Status.REJECTED, Status.CANCELED, Status.EXPIRED)
+RESTARTABLE = (Status.FAILED, Status.EXPIRED)
 FINISHED = (*CLOSED, Status.EXECUTED)
 
 

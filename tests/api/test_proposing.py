@@ -53,6 +53,16 @@ def test_a_direct_run_answers_with_its_outcome(gate):
     assert [vote["approver"] for vote in shown["approvals"]] == ["policy"]
 
 
+def test_a_direct_run_that_was_revised_and_approved_is_not_called_direct(gate):
+    gate.define(direct=Direct(when=lambda action: True))
+    api, case = Api(gate), gate.propose(window=gate.window(opens_in=MINUTE))
+    assert api.read(case)["direct"]
+    assert not api.act(case, "revisions", {"window": gate.window()}).json()["direct"]
+    gate.vote(gate.reload(case))
+    gate.work()
+    assert (api.read(case)["status"], api.read(case)["direct"]) == ("executed", False)
+
+
 def test_a_replay_returns_the_original_even_with_a_window_that_has_closed(api, gate):
     request = gate.request()
     first = api.send(request, "order-88")
@@ -160,6 +170,12 @@ def test_a_service_may_keep_only_so_many_undecided(api, settings):
     api.propose(key="first")
     assert problem(api.propose()) == (429, "too-many-pending", None)
     assert api.propose(key="first").status_code == 200
+
+
+def test_a_refused_bulk_item_is_no_replay_of_a_later_one_under_its_key(api, gate):
+    items = [{"key": "k", **gate.request(**change)} for change in ({"window": None}, {}, {"window": None})]
+    results = api.post("proposals/bulk/", {"proposals": items}).json()["results"]
+    assert [result["status"] for result in results] == [422, 201, 200]
 
 
 def test_each_bulk_item_has_its_own_result_in_order(api, gate):

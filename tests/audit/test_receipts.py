@@ -51,6 +51,17 @@ def test_a_direct_run_is_not_passed_off_as_approved_by_a_person(gate, check):
     assert (code, "any person looked at it" in said, "\u202e" in said) == (0, True, False)
 
 
+def test_a_direct_run_that_is_repeated_on_a_persons_vote_has_a_receipt(gate):
+    gate.define(direct=Direct(when=lambda action: True))
+    case = gate.propose(window=gate.window(opens_in=5 * MINUTE))
+    gate.clock.advance(4 * MINUTE)
+    gate.vote(case)
+    gate.endpoint.script(429)
+    gate.work(after=MINUTE)
+    gate.work(after=6 * MINUTE)  # The policy's decision has lapsed by now.
+    assert (gate.status(case), json.loads(receipts.build(case.id))["direct"]) == ("executed", True)
+
+
 def mutations(value):
     """Every way to change, add or remove one thing in a JSON value."""
     if isinstance(value, dict):

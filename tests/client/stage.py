@@ -2,10 +2,11 @@ import re
 import threading
 from importlib.util import find_spec
 from pathlib import Path
+from urllib.parse import urljoin
 
 import pytest
 
-from tests.servers import eventually, unavailable
+from tests.servers import Form, eventually, unavailable
 
 ROOT = Path(__file__).parents[2]
 NO_TELEMETRY = {
@@ -66,6 +67,11 @@ class Stage:
     def decide(self, proposal, decision="approve", comment=""):
         with self._turn:
             self._approver.decide({"review_url": proposal.review_url}, decision, comment)
+
+    def start_again(self, proposal):
+        with self._turn:
+            page = self._approver.get(urljoin(proposal.review_url, "../again/"))
+            assert self._approver.submit(Form(page, "not_after"), {"zone": "UTC"}).is_redirect
 
     def mail_to(self, target):
         return [mail.parsed.get_content().strip() for mail in self.smtp.messages if target in mail.recipients]

@@ -70,6 +70,26 @@ def test_a_fresh_proposal_follows_one_that_ended_unsent(call, target):
     assert (fresh["status"], fresh["proposal_id"] != first["proposal_id"]) == ("pending", True)
 
 
+def test_what_a_person_started_again_is_not_asked_for_once_more(call, stage, client, order):
+    arguments = {"target": order, "draft": {"amount": 5}}
+    stage.endpoint.script(400)
+    failed = call("propose_order_credit", **arguments)["proposal_id"]
+    stage.start_again(client.get(failed))
+    successor = client.get(failed).started_again_as
+
+    told = [
+        call("proposal_status", proposal_id=failed),
+        call("cancel_proposal", proposal_id=failed),
+        call("propose_order_credit", **arguments),
+        call("propose_order_credit", **arguments, repeat_of=failed),
+    ]
+
+    assert {(reply["proposal_id"], reply["status"]) for reply in told} == {(successor, "pending")}
+    assert told[0]["about_this_call"] == replies.STARTED_AGAIN
+    assert len(stage.requests_for(order)) == 1
+    assert call("propose_order_credit", **arguments, repeat_of=successor)["happened"] == "yes"
+
+
 def test_nothing_is_proposed_again_after_an_unknown_outcome(call, stage, order):
     stage.endpoint.script("reset")
     first = call("propose_order_credit", target=order, draft={"amount": 5})
@@ -111,6 +131,16 @@ def test_a_repeated_revision_neither_adds_one_nor_undoes_an_edit(call, client, t
 
     assert (reply["revision"], reply["draft"]["body"]) == (3, "Someone else's")
     assert "changed since" in reply["about_this_call"]
+
+
+def test_a_new_window_that_came_after_an_edit_is_not_reported_as_set(call, client, target):
+    proposal_id = call("propose_email_send", target=target, draft=DRAFT)["proposal_id"]
+    opens = client.get(proposal_id).created_at + timedelta(minutes=5)
+    later = {"proposal_id": proposal_id, "not_before": opens.isoformat()}
+    client.revise(proposal_id, draft=DRAFT | {"body": "Someone else's"})
+
+    assert "changed nothing" in call("revise_proposal", **later, revision=1)["about_this_call"]
+    assert all("about_this_call" not in call("revise_proposal", **later, revision=2) for _ in range(2))
 
 
 @pytest.mark.parametrize(

@@ -86,7 +86,7 @@ def test_a_late_acceptance_contradicts_a_lasting_absence(gate, provide):
         gate.work(after=MINUTE)
         assert gate.status(case) == "failed"
     assert gate.reload(case).proposal.attention == "contradicted"
-    assert not resolve.can_start_again(gate.reload(case))
+    assert resolve.against_starting_again(gate.reload(case))
 
 
 def test_a_late_acceptance_of_what_was_recovered_changes_nothing(gate, provide):

@@ -3,7 +3,7 @@ from datetime import timedelta
 import pytest
 
 from approvals.actors import OPERATOR
-from approvals.lifecycle import advance, cancel, govern, resolve
+from approvals.lifecycle import advance, cancel, govern, resolve, revise
 from approvals.lifecycle.propose import Submission, propose
 from approvals.models import Attempt, Proposal, Status
 from exactsend.actions import Absent, Accepted, Email, StripeRefund, Verdict, Webhook
@@ -299,6 +299,17 @@ class TestPeople:
     def test_only_an_approver_records_a_finding(self, gate, unknown):
         with refused("role-not-allowed"):
             resolve.resolve(unknown.id, Status.FAILED, actor=gate.agent(), reason="Trust me.")
+
+    def test_starting_again_does_not_let_the_authors_approve(self, gate):
+        gate.define()
+        case = gate.propose(actor=gate.actor("bob"))
+        revise.revise(case.id, {"draft": {"amount": 9}}, actor=gate.actor("eve"))
+        gate.work(after=HOUR + 1)
+        successor = resolve.start_again(case.id, gate.window(), actor=gate.actor("ada"))
+        for author in ("bob", "eve"):
+            with refused("self-approval"):
+                gate.vote(successor, author)
+        assert gate.vote(successor, "kim").status == "approved"
 
     def test_starting_again_needs_a_settled_failure_and_its_own_approval(self, gate, unknown):
         def again():

@@ -48,12 +48,10 @@ class Toolbox:
             if tool.action_type:
                 call_id = call_id or f"An agent's tool call {uuid4().hex[:12]}"
                 return self._propose(tool.action_type, _parse(arguments, schemas.Propose), scope, call_id)
-            if tool == schemas.REVISE:
-                return self._revise(_parse(arguments, schemas.Revise))
-            if tool == schemas.CANCEL:
-                return self._cancel(_parse(arguments, schemas.Cancel))
-            status = _parse(arguments, schemas.Status)
-            return Reply(self.look(status.proposal_id, min(status.wait_seconds or 0, schemas.LONGEST_WAIT)))
+            reply = self._follow_up(tool, arguments)
+            if reply.proposal and reply.proposal.started_again_as:
+                return Reply(self._successor(reply.proposal), f"{reply.note} {replies.STARTED_AGAIN}".lstrip())
+            return reply
         except errors.Unauthorized:
             raise
         except (errors.Refused, ValueError) as error:
@@ -67,11 +65,26 @@ class Toolbox:
                 raise timeout.__cause__ from None
             return timeout.proposal
 
+    def _follow_up(self, tool: schemas.Tool, arguments: Mapping[str, Any]) -> Reply:
+        if tool == schemas.REVISE:
+            return self._revise(_parse(arguments, schemas.Revise))
+        if tool == schemas.CANCEL:
+            return self._cancel(_parse(arguments, schemas.Cancel))
+        status = _parse(arguments, schemas.Status)
+        return Reply(self.look(status.proposal_id, min(status.wait_seconds or 0, schemas.LONGEST_WAIT)))
+
+    def _successor(self, proposal: Proposal) -> Proposal:
+        """What now stands for it. A model that was told only of the failure would ask for the action once more."""
+        while proposal.started_again_as:
+            proposal = self._client.get(proposal.started_again_as)
+        return proposal
+
     def _propose(self, action_type: ActionType, call: schemas.Propose, scope: str, call_id: str) -> Reply:
         target = _ADDRESS.sub(lambda address: address[0].casefold(), call.target)
         action = [scope, action_type.name, target, call.draft]
         stem = f"agent-{hashlib.sha256(wire.dumps(action, sort_keys=True)).hexdigest()}"
         count, latest = self._latest(stem)
+        latest = latest and self._successor(latest)
         if latest and (latest.id != str(call.repeat_of) or replies.is_in_doubt(latest)):
             return _found(self._client.get(latest.id), call_id)
         if doubtful := self._in_doubt(action_type, call.target):
@@ -107,9 +120,9 @@ class Toolbox:
             raise ValueError(f"revision is the one that you replace, which is {before.revision.number}.")
         if call.revision < before.revision.number:
             # Either this call is running again, or it would overwrite an edit that the model has not seen.
-            landed = _same(call.draft or before.revision.draft, before.revision.draft)
-            landed = landed and (call.target or before.target) == before.target
-            return Reply(before, "" if landed else replies.MOVED_ON.format(number=before.revision.number))
+            return Reply(
+                before, "" if _has_landed(call, before) else replies.MOVED_ON.format(number=before.revision.number)
+            )
         window = {}
         if call.not_before or call.not_after:
             action_type = next((each for each in self._client.action_types() if each.name == before.type), None)
@@ -139,6 +152,16 @@ def _parse(arguments: Mapping[str, Any], shape: type[T]) -> T:
     """Models often fill an optional field with an empty string, or put a number in quotes."""
     given = {name: value.strip() if isinstance(value, str) else value for name, value in arguments.items()}
     return msgspec.convert({name: value for name, value in given.items() if value != ""}, shape, strict=False)
+
+
+def _has_landed(call: schemas.Revise, proposal: Proposal) -> bool:
+    window = (proposal.revision.manifest or {}).get("window", {})
+    bounds = {"not_before": call.not_before, "not_after": call.not_after}
+    return (
+        _same(call.draft or proposal.revision.draft, proposal.revision.draft)
+        and (call.target or proposal.target) == proposal.target
+        and all(wire.epoch_ms(moment, name) == window.get(name) for name, moment in bounds.items() if moment)
+    )
 
 
 def _same(one: object, other: object) -> bool:
