@@ -7,7 +7,6 @@ from functools import cache, lru_cache
 import idna
 import regex
 from babel import Locale, UnknownLocaleError
-from confusable_homoglyphs import categories, confusables
 
 LONGEST = 253
 # The mixtures that UTS 39 calls highly restrictive: Japanese, Chinese and Korean, each with Latin.
@@ -69,6 +68,8 @@ def _is_look_alike(domain: str) -> bool:
 
 
 def _mixes_scripts(label: str) -> bool:
+    from confusable_homoglyphs import categories
+
     scripts = {categories.alias(character) for character in label} - {"COMMON", "INHERITED", "Unknown"}
     candidates = [*((script,) for script in scripts), *_WRITTEN_TOGETHER]
     return not any(_written_in(candidate).fullmatch(label) for candidate in candidates)
@@ -84,6 +85,8 @@ def _passes_for_ascii(label: str) -> bool:
 
 
 def _imitates_ascii(character: str) -> bool:
+    from confusable_homoglyphs import confusables  # Its tables take 7 MB, and most installations never need them.
+
     twins = (twin["c"] for twin in confusables.confusables_data.get(character, ()))
     is_letter = unicodedata.category(character).startswith("L")
     # A letter that resembles a digit, as two in the Russian for "base" do, does not make a word pass for Latin.
