@@ -57,6 +57,7 @@ CODES = {
     "outside-window": Kind(409, "The window is not open"),
     "approver-revoked": Kind(409, "An approver has lost their authority"),
     "proposer-revoked": Kind(409, "The proposer has lost their authority"),
+    "original-in-doubt": Kind(409, "What was started again may have happened after all"),
     "paused": Kind(409, "The action type is paused"),
     "throttled": Kind(409, "The action type is at its concurrency or rate"),
     "integrity-failed": Kind(409, "What is stored is not what was approved"),

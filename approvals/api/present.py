@@ -29,6 +29,7 @@ def proposal(case: Case) -> shapes.Proposal:
         attention=row.attention or None,
         review_url=links.review(row.id),
         direct=row.direct and any(vote.user_id is None and str(vote.id) in row.standing for vote in case.votes),
+        follows=row.follows_id,
         started_again_as=case.successor_id,
         reason=row.reason or None,
         context=shapes.Context(row.context_text, row.context_url) if row.context_text or row.context_url else None,

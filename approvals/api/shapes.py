@@ -74,6 +74,7 @@ class Proposal(Struct):
     direct: Annotated[
         bool, _doc("Whether the policy's decision stands in for a vote. A revision or a lapse ends that.")
     ]
+    follows: Annotated[UUID | None, _doc("The failed or expired proposal that a person started again as this one.")]
     started_again_as: Annotated[UUID | None, _doc("The proposal that a person has made in its place. Follow that one.")]
     reason: str | None
     context: Context | None

@@ -20,8 +20,9 @@ from approvals.models.callbacks import CallbackReceiver
 _LONGEST_URL = 2000
 
 
-def set_url(service: Service, url: str, *, actor: Actor, new_secret: bool = False) -> str | None:
-    """Send the service's callbacks to `url`, and return their signing secret. An empty URL turns them off."""
+def set_url(service: Service, url: str | None, *, actor: Actor, new_secret: bool = False) -> str | None:
+    """Send the service's callbacks to `url`, and return their signing secret. "" is off, and `None` no change."""
+    only_asked, url = url is None and not new_secret, service.callback_url if url is None else url
     origin, url = _checked(url) if url.strip() else ("", "")
     with transaction.atomic():
         Service.objects.filter(pk=service.pk).update(callback_url=url)
@@ -29,7 +30,8 @@ def set_url(service: Service, url: str, *, actor: Actor, new_secret: bool = Fals
             CallbackReceiver.objects.filter(service=service).delete()
         if url:
             secret = secret_of(receiver_of(service))
-            _resume(service)
+            if not only_asked:
+                _resume(service)
         else:
             secret = None
             service.callbacks.all().delete()

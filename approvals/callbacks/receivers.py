@@ -25,8 +25,8 @@ def write_callbacks(cases: Sequence[Case], **_: Any) -> None:
 
 
 def _is_news(case: Case) -> bool:
-    # That a new proposal is pending, its proposer has just been told.
-    moved = case.status != (case.status_before or Status.PENDING)
+    # That a new proposal is pending, the service has just been told, unless a person started it in its stead.
+    moved = case.status != (case.status_before or (None if case.proposal.follows_id else Status.PENDING))
     return moved and bool(case.proposal.service and case.proposal.service.callback_url)
 
 
@@ -34,6 +34,7 @@ def _callback(case: Case) -> Callback:
     row = case.proposal
     data = {
         "id": row.id,
+        "follows": row.follows_id,
         "type": row.type_id,
         "status": row.status,
         "previous_status": case.status_before,

@@ -91,14 +91,16 @@ def _decide(request: HttpRequest) -> HttpResponse:
         for ballot, result in zip(ballots, results, strict=True)
         if isinstance(result, Refusal)
     }
-    decided = sum(not isinstance(result, Refusal) for result in results)
-    summary = f"Decision recorded for {decided} of {len(ballots)}."
+    recorded = [result.recorded for result in results if not isinstance(result, Refusal)]
+    summary = f"Decision recorded for {sum(recorded)} of {len(ballots)}."
+    if unchanged := recorded.count(False):
+        summary += f" {unchanged} had been decided already."
     if not refused:
         return frame.done(reverse("admin:approvals_proposal_changelist"), summary)
     known = {case.id: case for case in showing.cases(list(refused), actor)}
     context = {"title": summary, "refused": [(each, known.get(each), why) for each, why in refused.items()]}
     response = frame.refused(request, None, "approvals/left_out.html", context)
-    response.status_code = 200 if decided else next(iter(refused.values())).status
+    response.status_code = 200 if recorded else next(iter(refused.values())).status
     return response
 
 

@@ -9,6 +9,7 @@ from approvals.clock import ms
 from approvals.console import frame, offers, showing, zones
 from approvals.console.forms import DraftForm, WindowForm
 from approvals.errors import Refusal
+from approvals.inspection import history, previews
 from approvals.lifecycle import access, guards, resolve, revise, store
 from approvals.lifecycle.case import Case
 
@@ -64,6 +65,8 @@ def _saved(revised: revise.Revised, *, to_approve: bool) -> str:
 def start_again(request: HttpRequest, proposal_id: UUID) -> HttpResponse:
     actor, posted = frame.actor(request), request.POST if request.method == "POST" else None
     case = showing.case(proposal_id, actor)
+    if case.successor_id:
+        return frame.done(links.review_path(case.successor_id), "It was already started again, as this proposal.")
     if refusal := access.against_deciding(case, actor) or resolve.against_starting_again(case):
         raise refusal
     opens = case.now - case.now % 1000
@@ -79,6 +82,11 @@ def start_again(request: HttpRequest, proposal_id: UUID) -> HttpResponse:
                 )
             except Refusal as error:
                 refusal = error
-    return frame.refused(
-        request, refusal, "approvals/again.html", {"title": "Start again", "case": case, "window": window}
-    )
+    context = {
+        "title": "Start again",
+        "case": case,
+        "window": window,
+        "warnings": [finding for _, finding in history.duplicates({case: previews.of_revision(case.revision)})],
+        "others_could_approve": resolve.others_could_approve(case, actor),
+    }
+    return frame.refused(request, refusal, "approvals/again.html", context)

@@ -73,10 +73,12 @@ class WindowForm(forms.Form):
 class Text(forms.CharField):
     """One string. Browsers send every line end as CRLF, and cannot carry U+0000."""
 
+    style = "text"
+
     def __init__(self, value: Any, **options: Any) -> None:
         self.stored, shown = value, self.show(value)
         rows = min(16, shown.count("\n") + len(shown) // 70 + 1)
-        widget = forms.Textarea({"rows": rows + (rows > 1), "dir": "ltr", "class": type(self).__name__.lower()})
+        widget = forms.Textarea({"rows": rows + (rows > 1), "dir": "ltr", "class": self.style})
         super().__init__(initial=shown, required=False, strip=False, widget=widget, **options)
 
     def show(self, value: Any) -> str:
@@ -91,6 +93,8 @@ class Text(forms.CharField):
 
 
 class Json(Text):
+    style = "json"
+
     def show(self, value: Any) -> str:
         return msgspec.json.format(jsontext.dumps(value)).decode()
 
@@ -103,6 +107,13 @@ class Json(Text):
             ) from None
         except ValueError as error:
             raise forms.ValidationError(f"This is not JSON: {error}.") from None
+
+
+class JsonOrText(Json):
+    """For a list or an object whose schema takes a string as well."""
+
+    def read(self, typed: str) -> Any:
+        return super().read(typed) if typed.lstrip().startswith(("[", "{", '"')) else typed
 
 
 class DraftForm(forms.Form):
@@ -124,9 +135,9 @@ class DraftForm(forms.Form):
         }
         optional = [name for name, rule in known.items() if "string" in rule.get("type", ())]
         for name in dict.fromkeys([*self.stored, *optional]):
-            self._add(name, known.get(name, {}).get("description", ""))
+            self._add(name, known.get(name, {}).get("description", ""), takes_text=name in optional)
 
-    def _add(self, name: str, help_text: str) -> None:
+    def _add(self, name: str, help_text: str, *, takes_text: bool) -> None:
         value = self.stored.get(name)
         is_text = isinstance(value, str) or name not in self.stored
         too_long = len(jsontext.dumps(value)) > (LONGEST_EDITED if is_text else _LONGEST_JSON_MEMBER)
@@ -134,7 +145,8 @@ class DraftForm(forms.Form):
             self.kept.append(name)
             return
         field = f"draft.{name}" if re.fullmatch(r"\w+", name, re.ASCII) else f"draft-{len(self.members)}"
-        self.fields[field] = (Text if is_text else Json)(value, label=name, help_text=help_text)
+        kind = Text if is_text else JsonOrText if takes_text and isinstance(value, list | dict) else Json
+        self.fields[field] = kind(value, label=name, help_text=help_text)
         self.members[field] = name
 
     def unused(self) -> list[forms.BoundField]:

@@ -34,7 +34,7 @@ def review(request: HttpRequest, proposal_id: UUID) -> HttpResponseBase:
     except Refusal as refusal:
         return page(request, proposal_id, refusal)
     if request.GET.get("then") == "next":
-        return _to_next(request, decided.case)
+        return _to_next(request, decided)
     return HttpResponseRedirect(request.path)
 
 
@@ -44,10 +44,11 @@ def decision(request: HttpRequest) -> Decision:
     raise Refusal("invalid-field", "Choose approve, reject or request changes.", path="decision")
 
 
-def _to_next(request: HttpRequest, done: Case) -> HttpResponse:
+def _to_next(request: HttpRequest, done: decide.Decided) -> HttpResponse:
     me = viewer.of(request)
     ahead = showing.cases([each for _, each in listing.waiting(me).places(_LOOK_AHEAD)], me.actor)
-    notice = f"Your decision on {done.type.name} is recorded."
+    name = done.case.type.name
+    notice = f"Your decision on {name} is recorded." if done.recorded else f"That {name} had been decided already."
     if following := next((case for case in ahead if not offers.against_approving(case, me.actor)), None):
         return frame.done(links.review_path(following.id), f"{notice} This is the next request.")
     return frame.done(reverse("admin:approvals_proposal_changelist"), notice)

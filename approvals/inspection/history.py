@@ -20,7 +20,7 @@ from approvals.inspection.findings import Finding, listed
 from approvals.inspection.mail import EmailPreview
 from approvals.inspection.previews import JsonPreview, Preview
 from approvals.lifecycle.case import Case
-from approvals.models import Proposal, Revision, Status
+from approvals.models import Attention, Proposal, Revision, Status
 from approvals.models.proposals import UNDECIDED, UNSENT
 from approvals.models.sightings import Sighting
 from approvals.sql import Among, Prepared
@@ -29,8 +29,7 @@ RECENT = 7 * 86_400_000
 NEIGHBOURS = 20
 _LARGEST_COMPARED = 8000
 _UNITS = ((1440, "day"), (60, "hour"), (1, "minute"))
-_WITHOUT_EFFECT = (Status.FAILED, Status.CANCELED, Status.EXPIRED)
-_STANDING = ("id", "type_id", "created_at", "status", "target_key", "amount", "currency")
+_STANDING = ("id", "type_id", "created_at", "status", "attention", "target_key", "amount", "currency")
 
 Previews = Mapping[Case, Preview]
 Likeness = dict[UUID, set[Hashable]]
@@ -42,7 +41,7 @@ def findings(shown: Previews) -> Iterator[tuple[Case, Finding]]:
     unsent = {case: preview for case, preview in shown.items() if case.sealed and case.status in UNSENT}
     if unsent:
         yield from _first_times(unsent)
-        yield from _duplicates(unsent)
+        yield from duplicates(unsent)
 
 
 def _first_times(shown: Previews) -> Iterator[tuple[Case, Finding]]:
@@ -57,7 +56,7 @@ def _first_times(shown: Previews) -> Iterator[tuple[Case, Finding]]:
             yield case, Finding("first-time-recipient", f"No email has gone from here to {listed(strangers)} before.")
 
 
-def _duplicates(shown: Previews) -> Iterator[tuple[Case, Finding]]:
+def duplicates(shown: Previews) -> Iterator[tuple[Case, Finding]]:
     likeness: Likeness = defaultdict(set)
     ids = [case.id for case in shown]
     for tag, own, *nearby in _same_wording(ids=ids):
@@ -69,7 +68,7 @@ def _duplicates(shown: Previews) -> Iterator[tuple[Case, Finding]]:
 
     alike: dict[Hashable, list[Proposal]] = defaultdict(list)
     for row in rows.values():
-        for value in likeness[row.id] if row.status not in _WITHOUT_EFFECT else ():
+        for value in likeness[row.id] if row.status == Status.REJECTED or not row.had_no_effect else ():
             alike[value].append(row)
     for case in shown:
         own = case.proposal
@@ -116,8 +115,9 @@ def _about(twin: Proposal, own: Proposal, *, others: int) -> str:
     count, unit = next((gap // size, unit) for size, unit in _UNITS if gap >= size or size == 1)
     span = f"{count} {unit}{'s' * (count > 1)}" if count else "moments"
     when = f"{span} {'later' if twin.created_at > own.created_at else 'earlier'}"
+    status = twin.get_attention_display() if twin.attention == Attention.CONTRADICTED else twin.get_status_display()
     more = " There are others like it." if others else ""
-    return f"This may repeat a request made {when} (status: {twin.get_status_display().lower()}): {twin.id}.{more}"
+    return f"This may repeat a request made {when} (status: {status.lower()}): {twin.id}.{more}"
 
 
 class _Joined(Subquery):

@@ -3,6 +3,7 @@
 from uuid import UUID
 
 from approvals.actors import Actor
+from approvals.audit import restore
 from approvals.errors import Refusal
 from approvals.lifecycle import access, fields, guards, revise, store
 from approvals.lifecycle.case import Case
@@ -21,6 +22,9 @@ def cancel(proposal_id: UUID, *, actor: Actor, comment: str = "") -> Case:
             won = stop(case, Status.CANCELED)
             case.record("approval.canceled" if won else "execution.repeats_forbidden", actor=actor, note=comment)
     if case.status == Status.CANCELED:
+        if (halt := restore.detect()) and halt.code == "database-restored" and not restore.awaits_a_worker(halt):
+            message = "It will not be sent from now on. But the database was restored, so it may have been sent before."
+            raise Refusal(halt.code, message)
         return case
     if case.status in CLOSED:
         raise revise.closed(case)

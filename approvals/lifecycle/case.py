@@ -56,6 +56,8 @@ class Case:
     token_revoked: bool = False
     successor_id: UUID | None = None
     """The proposal as which a person started it again."""
+    original_in_doubt: bool = False
+    """Whether any proposal that this one follows may have happened after all."""
     sealed: bool = True
     """Whether the rows were as the lifecycle last saved them."""
     status_before: str | None = None

@@ -66,7 +66,7 @@ def against_voting(case: Case, decision: Decision, actor: Actor) -> Refusal | No
         return Refusal("changes-requested", "Changes were asked for. Votes resume with the next revision.")
     if decision != Decision.APPROVE:
         return None
-    if refusal := access.against_approving(case, actor):
+    if refusal := access.against_approving(case, actor) or guards.against_following(case):
         return refusal
     if case.now < (earliest := case.not_before - case.policy.ttl):
         message = f"An approval given now would lapse before the window opens. It can be given from {iso(earliest)}."

@@ -1,6 +1,7 @@
 """The one executor: check, commit the intent, send the stored bytes, record what that proved."""
 
 import logging
+import threading
 import time
 from collections.abc import Sequence
 from datetime import timedelta
@@ -147,9 +148,10 @@ def _awaits_result(case: Case, result: Result) -> bool:
 def _apply_in_database(readied: Readied) -> Case | Held:
     """The effect, its event, the spent votes and the outcome commit together, or not at all."""
     seen = readied.case
-    adapter = seen.defined.adapter
+    adapter, committed = seen.defined.adapter, threading.Event()
     try:
         with transaction.atomic(durable=True):
+            transaction.on_commit(committed.set)  # Before any that `apply` adds.
             sql.lock_name(f"target {seen.proposal.target_key}")
             throttle, halt = Throttle([seen.definition]), restore.detect()
             with store.locked([seen.id], leasing=True) as cases:
@@ -162,6 +164,9 @@ def _apply_in_database(readied: Readied) -> Case | Held:
                 outcomes.finish(case, result)
             throttle.save()
     except Exception as error:
+        if committed.is_set():
+            logger.error("An on_commit function raised %s.", type(error).__name__, extra={"proposal": case.id})
+            return case
         # All of it was rolled back, so this is a refusal like any other, and it spends nothing.
         readied.refusal = hooks.refusal_for(ActionDenied(*error.args) if isinstance(error, Refused) else error, adapter)
         [held] = intent.begin([readied])

@@ -53,9 +53,17 @@ def against_sending(case: Case) -> Refusal | None:
         return refusal
     if case.proposer_revoked:
         return proposer_revoked()
+    if refusal := against_following(case):
+        return refusal
     if case.type.paused:
         return Refusal("paused", f"An administrator has paused {case.type.name}.")
     return None
+
+
+def against_following(case: Case) -> Refusal | None:
+    if not case.original_in_doubt:
+        return None
+    return Refusal("original-in-doubt", "The proposal that this one follows may have happened after all.")
 
 
 def proposer_revoked() -> Refusal:

@@ -141,8 +141,7 @@ def _prepare(submission: Submission, definition: Definition, actor: Actor, state
     )
     proposal.service = follows.service if follows else actor.service
     if follows:
-        # The draft is still the work of those who wrote the original.
-        proposal.editors = sorted({*follows.editors, *([] if follows.user_id is None else [str(follows.user_id)])})
+        proposal.editors = follows.authors  # The draft is still their work.
     action = Action(row.name, target, draft, execution_key(proposal_id), actor.name, requested_by or None, now)
     drafted = drafting.draft_revision(definition, action, bounds, proposal_id=proposal_id, number=1, author=actor)
     # Parsed, a draft can take five times its size. It is wanted again only if another request races for its key.

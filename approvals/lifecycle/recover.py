@@ -1,6 +1,7 @@
 """After doubt: ask the provider before doing anything. Absence alone never resends."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from adapters.base import Absent, Accepted
 from approvals.audit.events import text_sha256
@@ -14,6 +15,11 @@ from approvals.models import Attention, Outcome, Status
 from approvals.models.proposals import CLOSED
 
 _ABSENT = "The provider shows no trace of it so far. The request may still be on its way."
+# Every revision has the same key, and only an attempt's record or `verify` tells which of them went.
+_WHICH_REVISION = (
+    "The provider has an action under this key, but it may be a later revision that the restore has lost. "
+    "Compare it with this one, and record what you find."
+)
 
 
 def recover(case: Case, *, desk: Desk = INLINE) -> Case:
@@ -40,6 +46,8 @@ def _record(looks: Sequence[Look[Accepted | Absent]]) -> list[Case]:
 
 def _apply(case: Case, seen: Look[Accepted | Absent]) -> None:
     execution = outcomes.spent(case)
+    if isinstance(seen.answer, Accepted) and not (execution.attempt_count or case.defined.adapter.has("verify")):
+        seen = replace(seen, answer=None, reason=_WHICH_REVISION)
     if isinstance(seen.answer, Accepted):
         provider_ref = hooks.scrub(seen.answer.provider_ref or "", case.defined.adapter, seen.secrets)
         case.record("execution.recovered", note=provider_ref, ref_sha256=text_sha256(provider_ref))

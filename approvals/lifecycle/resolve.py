@@ -2,11 +2,14 @@
 
 from uuid import UUID
 
+from django.contrib.auth import get_user_model
 from django.db import IntegrityError
 
+from approvals import quorum
 from approvals.actors import Actor
+from approvals.audit.roles import AUDITOR
 from approvals.errors import Refusal
-from approvals.lifecycle import access, fields, guards, outcomes, propose, store
+from approvals.lifecycle import access, fields, guards, outcomes, propose, recover, store, verify
 from approvals.lifecycle.case import Case
 from approvals.models import Attention, Proposal, Status
 from approvals.models.proposals import RESTARTABLE
@@ -20,7 +23,7 @@ def possible_findings(case: Case) -> tuple[Status, ...]:
         return (Status.FAILED,)  # Only the provider's own yes turns its no into success.
     if case.status == Status.OUTCOME_UNKNOWN or case.proposal.attention == Attention.UNVERIFIED:
         return Status.EXECUTED, Status.FAILED
-    if case.proposal.attention == Attention.CONTRADICTED and case.status in (Status.EXECUTED, Status.FAILED):
+    if case.proposal.attention == Attention.CONTRADICTED:
         return Status.EXECUTED, Status.FAILED
     return ()
 
@@ -39,12 +42,14 @@ def resolve(proposal_id: UUID, found: Status, *, actor: Actor, reason: str) -> C
         case.record("execution.resolved", actor=actor, note=reason)
         if found == Status.EXECUTED:
             outcomes.succeed(case, actor=actor)
+            if execution.accepted_at is not None and verify.applies(case) and case.defined.adapter.watch_for:
+                case.proposal.due_at = case.now  # The provider can still change its mind.
     return case
 
 
 def can_dismiss(case: Case) -> bool:
-    """What is still open stays in the queue until it is settled."""
-    settled = (Attention.FAILED, Attention.VERIFICATION_FAILED, Attention.CONTRADICTED)
+    """What is still open, as a contradiction is, stays in the queue until it is settled."""
+    settled = (Attention.FAILED, Attention.VERIFICATION_FAILED, Attention.MISSED)
     return case.proposal.attention in settled and not case.foreign
 
 
@@ -61,15 +66,27 @@ def dismiss(proposal_id: UUID, *, actor: Actor, reason: str = "") -> Case:
 
 def against_starting_again(case: Case) -> Refusal | None:
     row = case.proposal
-    if case.status in RESTARTABLE and case.intact and row.attention != Attention.CONTRADICTED and not row.erased_at:
-        return None
-    return Refusal("not-resolvable", "Only a proposal that failed or expired can be started again.")
+    if case.status not in RESTARTABLE or not case.intact or row.erased_at:
+        return Refusal("not-resolvable", "Only a proposal that failed or expired can be started again.")
+    if not row.had_no_effect:
+        return Refusal("not-resolvable", "The provider has it after all. Look there, and record what you find.")
+    return guards.against_following(case)
+
+
+def others_could_approve(case: Case, actor: Actor) -> bool:
+    """Whether the quorum could be made without this person and the authors, were it started again."""
+    row, allowed = case.proposal, case.policy.approver_roles
+    barred = {str(actor.user_id), str(row.requester_id), *([] if case.rules["editor_may_approve"] else row.authors)}
+    holders = get_user_model()._default_manager.filter(groups__name__in=allowed).values_list("pk", flat=True)
+    others = store.roles_of({each for each in holders if str(each) not in barred})
+    seats = [roles & allowed for roles in others.values() if AUDITOR not in roles]
+    return not quorum.open_seats(case.quorum, seats)
 
 
 def start_again(proposal_id: UUID, window: object, *, actor: Actor) -> Case:
     """Propose the same action anew, in this person's name. It needs its own approval, by somebody else."""
     case = _for_approver(store.load([proposal_id], people=[actor.user_id]), proposal_id, actor)
-    if refusal := against_starting_again(case):
+    if refusal := against_starting_again(case) or against_starting_again(_look_once_more(case)):
         raise refusal
     if not case.draft_intact:
         raise guards.tampered()
@@ -85,6 +102,13 @@ def start_again(proposal_id: UUID, window: object, *, actor: Actor) -> Case:
         return store.get(Proposal.objects.get(follows=row).id)
     dismiss(proposal_id, actor=actor, reason=f"Started again as {successor.case.id}.")
     return successor.case
+
+
+def _look_once_more(case: Case) -> Case:
+    """A request that was never answered may have landed since somebody found nothing."""
+    spent = case.execution
+    unanswered = spent and spent.doubts and spent.accepted_at is None and spent.verified is None
+    return recover.recover(case) if unanswered else case
 
 
 def _for_approver(cases: dict[UUID, Case], proposal_id: UUID, actor: Actor) -> Case:

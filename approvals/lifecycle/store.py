@@ -13,10 +13,9 @@ from django.db.models import F, FilteredRelation, Q, QuerySet, When
 
 from approvals import clock, keys, sql
 from approvals.errors import Refusal
-from approvals.lifecycle import upkeep, wake
+from approvals.lifecycle import lineage, upkeep, wake
 from approvals.lifecycle.case import Case
 from approvals.models import ActionType, Approval, Execution, Proposal, Revision, Service
-from approvals.models.proposals import RESTARTABLE
 from approvals.signals import changed
 from approvals.sql import Among, Columns, Prepared
 
@@ -75,11 +74,6 @@ def _votes() -> QuerySet[Any, Any]:
 
 
 @Prepared
-def _successors() -> QuerySet[Any, Any]:
-    return Proposal.objects.filter(Among("follows", "ids"), follows__isnull=False).values_list("follows", "id")
-
-
-@Prepared
 def _roles() -> QuerySet[Any, Any]:
     active = get_user_model()._default_manager.filter(Among("pk", "ids"), is_active=True)
     return active.values_list("pk", "groups__name")
@@ -96,9 +90,7 @@ def load(ids: Collection[UUID], *, people: Collection[Any] = ()) -> dict[UUID, C
     """The cases that exist, without their drafts and payloads. The roles of `people` are loaded with the voters'."""
     cases = load_without_votes(ids)
     fetch_votes(cases.values(), people=people)
-    ended = [case.id for case in cases.values() if case.status in RESTARTABLE]
-    for original, successor in _successors(ids=ended) if ended else ():
-        cases[original].successor_id = successor
+    lineage.fetch(cases)
     return cases
 
 

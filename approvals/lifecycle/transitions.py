@@ -15,11 +15,11 @@ ALLOWED: dict[str, set[Status]] = {
     S.OUTCOME_UNKNOWN: {S.VERIFYING, S.EXECUTED, S.FAILED, S.DISPATCHING, S.CANCELED, S.REJECTED},
     S.VERIFYING: {S.EXECUTED, S.VERIFICATION_FAILED, S.FAILED},
     S.VERIFICATION_FAILED: {S.EXECUTED, S.FAILED},
-    # These two swap only when a person corrects the record after a late result.
+    # EXECUTED and FAILED follow one of these only when a person corrects the record after a late result.
     S.EXECUTED: {S.VERIFICATION_FAILED, S.FAILED},
     S.FAILED: {S.EXECUTED, S.OUTCOME_UNKNOWN},
-    S.REJECTED: {S.OUTCOME_UNKNOWN},
-    S.CANCELED: {S.OUTCOME_UNKNOWN},
+    S.REJECTED: {S.EXECUTED, S.FAILED, S.OUTCOME_UNKNOWN},
+    S.CANCELED: {S.EXECUTED, S.FAILED, S.OUTCOME_UNKNOWN},
     S.EXPIRED: {S.OUTCOME_UNKNOWN},
 }
 

@@ -38,6 +38,8 @@ def _catch_up_unsent(case: Case) -> None:
         _expire(case, f"It was still undecided at {iso(_undecided_until(case))}.")
     elif case.proposer_revoked:
         outcomes.end(case, Status.CANCELED, guards.proposer_revoked())
+    elif refusal := guards.against_following(case):
+        outcomes.fail(case, refusal)
 
 
 def _drop_spoilt_votes(case: Case) -> None:
@@ -60,8 +62,11 @@ def _undecided_until(case: Case) -> int:
 
 
 def _expire(case: Case, why: str) -> None:
+    was_approved = case.status == Status.APPROVED
     case.move(Status.EXPIRED)
     case.proposal.detail = why
+    if was_approved:
+        case.proposal.attention = Attention.MISSED.value  # Its approvers believe that it went out.
     case.record("approval.expired", note=why)
 
 

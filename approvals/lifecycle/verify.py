@@ -52,10 +52,10 @@ def _apply(case: Case, seen: Look[Verdict]) -> None:
     verified, was = bool(verdict.verified), execution.verified
     execution.verified, execution.finding, execution.looked_at = verified, "verdict", seen.case.now
     execution.reason = hooks.scrub(verdict.reason or "", case.defined.adapter, seen.secrets)
-    if verified and not was:
+    if verified and not (was and case.status == Status.EXECUTED):
         case.record("execution.verified", note=execution.reason)
         outcomes.succeed(case)
-    elif not verified and was is not False:
+    elif not verified and case.status != Status.VERIFICATION_FAILED:
         case.move(Status.VERIFICATION_FAILED)
         case.record("execution.verification_failed", note=execution.reason)
 

@@ -93,6 +93,7 @@ class Migration(migrations.Migration):
                             ("unverified", "Not confirmed by the provider"),
                             ("verification_failed", "The provider disagrees"),
                             ("failed", "Failed"),
+                            ("missed", "Approved, but expired unsent"),
                             ("contradicted", "A late result contradicts the record"),
                         ],
                         max_length=20,

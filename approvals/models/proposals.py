@@ -49,6 +49,7 @@ class Attention(models.TextChoices):
     UNVERIFIED = "unverified", "Not confirmed by the provider"
     VERIFICATION_FAILED = "verification_failed", "The provider disagrees"
     FAILED = "failed"
+    MISSED = "missed", "Approved, but expired unsent"
     CONTRADICTED = "contradicted", "A late result contradicts the record"
 
 
@@ -165,6 +166,15 @@ class Proposal(models.Model):
 
     def __str__(self) -> str:
         return f"{self.type_id} {self.id}"
+
+    @property
+    def authors(self) -> list[str]:
+        """The ids of the people who proposed or edited it."""
+        return sorted({*self.editors, *([] if self.user_id is None else [str(self.user_id)])})
+
+    @property
+    def had_no_effect(self) -> bool:
+        return self.status in CLOSED and self.attention != Attention.CONTRADICTED
 
     @property
     def blocked(self) -> str | None:

@@ -53,6 +53,8 @@ def _newly_needs_attention(case: Case, events: set[str]) -> bool:
     match case.proposal.attention:
         case Attention.CONTRADICTED:
             return "execution.late_result" in events
+        case Attention.MISSED:
+            return "approval.expired" in events
         case Attention.UNVERIFIED:
             return "execution.unverified" in events
         case Attention.BLOCKED if "execution.blocked" in events:

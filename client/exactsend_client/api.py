@@ -198,11 +198,15 @@ def revise(
 ) -> Steps[Proposal]:
     """Add a revision, which starts with no votes. `draft` is the whole new draft; what is left out stays.
 
+    So does a bound of the window, but `within` makes a whole new window, as in `propose`.
     With the `digest` of the revision that you saw, it raises `StaleDigest` and does not overwrite a newer one.
     """
-    moved = (within, not_before, not_after) != (None, None, None)
-    window = (yield from _window(server, within, not_before, not_after)) if moved else None
-    body = _given(target=target, draft=draft, window=window, digest=digest)
+    if within is None:
+        bounds = _given(not_before=not_before, not_after=not_after)
+        window = {name: wire.epoch_ms(moment, name) for name, moment in bounds.items()}
+    else:
+        window = yield from _window(server, within, not_before, not_after)
+    body = _given(target=target, draft=draft, window=window or None, digest=digest)
     # A repeat could undo an approver's edit that came between the two.
     reply = yield from server.call("POST", _path(proposal_id, "revisions/"), body=body, repeatable=False)
     return server.read(reply, Proposal)

@@ -204,6 +204,10 @@ class ProposerRevoked(Conflict):
     """The token that wrote the revision has been revoked."""
 
 
+class OriginalInDoubt(Conflict):
+    """The proposal that this one follows may have happened after all."""
+
+
 class IntegrityFailed(Conflict):
     """What is stored is not what was approved."""
 

@@ -100,6 +100,7 @@ class Proposal(Struct, frozen=True, kw_only=True):
     attention: str | None
     review_url: str
     direct: bool
+    follows: str | None
     started_again_as: str | None
     reason: str | None
     context: Context | None

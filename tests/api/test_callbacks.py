@@ -10,7 +10,7 @@ from standardwebhooks import Webhook, WebhookVerificationError
 from approvals.actors import OPERATOR
 from approvals.callbacks import configure, delivery
 from approvals.callbacks.courier import Courier
-from approvals.lifecycle import cancel
+from approvals.lifecycle import cancel, resolve
 from approvals.models import AuditEvent, Service
 from approvals.models.callbacks import Callback, CallbackReceiver
 from exactsend.actions import Direct
@@ -65,7 +65,7 @@ def test_each_change_of_status_is_signed_and_holds_no_content(gate, backend):
         {
             "type": "proposal.approved",
             "timestamp": "2027-01-15T08:00:00.000Z",
-            "data": data | {"revision": 1, "sequence": 2},
+            "data": data | {"follows": None, "revision": 1, "sequence": 2},
         }
     ]
     gate.work()
@@ -121,6 +121,7 @@ def test_410_stops_callbacks_until_an_administrator_tries_again(gate, backend, a
     case = gate.approved()
     backend.heard()
     gate.approved()
+    assert set_callback("agent") == backend.secret
     assert len(backend.heard(after=DAY)) == 1
     page = admin.get(PAGE).text
     assert all(words in page for words in ("Stopped", "HTTP 410", str(case.id)))
@@ -233,3 +234,12 @@ def test_an_administrator_tries_again_from_a_phone(gate, backend, browse):
     tab.get_by_role("button", name="Try again").click()
     tab.get_by_text("are being tried again").wait_for()
     assert len(backend.heard()) == 4
+
+
+def test_a_proposal_that_a_person_starts_again_is_announced_with_its_original(gate, backend):
+    case = gate.propose()
+    gate.work(after=HOUR + 1)
+    backend.heard()
+    successor = resolve.start_again(case.id, gate.window(), actor=gate.actor())
+    told = backend.heard()[-1]["data"]
+    assert (told["id"], told["follows"], told["status"]) == (str(successor.id), str(case.id), "pending")

@@ -51,7 +51,7 @@ def test_a_direct_run_is_not_passed_off_as_approved_by_a_person(gate, check):
     assert (code, "any person looked at it" in said, "\u202e" in said) == (0, True, False)
 
 
-def test_a_direct_run_that_is_repeated_on_a_persons_vote_has_a_receipt(gate):
+def test_a_direct_run_that_is_repeated_on_a_persons_vote_has_a_receipt(gate, check):
     gate.define(direct=Direct(when=lambda action: True))
     case = gate.propose(window=gate.window(opens_in=5 * MINUTE))
     gate.clock.advance(4 * MINUTE)
@@ -59,7 +59,9 @@ def test_a_direct_run_that_is_repeated_on_a_persons_vote_has_a_receipt(gate):
     gate.endpoint.script(429)
     gate.work(after=MINUTE)
     gate.work(after=6 * MINUTE)  # The policy's decision has lapsed by now.
-    assert (gate.status(case), json.loads(receipts.build(case.id))["direct"]) == ("executed", True)
+    said = check(receipts.build(case.id))[1]
+    assert "while the policy's decision or a quorum (1) was fresh" in said
+    assert "any person looked" not in said
 
 
 def mutations(value):

@@ -3,9 +3,9 @@ from datetime import timedelta
 
 import pytest
 
-from adapters.base import Accepted
+from adapters.base import Accepted, Verdict
 from approvals.audit import log, outside, receipts, restore, status, tasks
-from approvals.lifecycle import advance, resolve
+from approvals.lifecycle import advance, cancel, resolve, revise
 from approvals.models import Status
 from approvals.models.log import LogHead, LogRun, LogTile
 from exactsend.actions import Direct
@@ -21,6 +21,7 @@ from tests.audit.helpers import (
     write_event,
 )
 from tests.cast import DAY, MINUTE, SECOND, refused
+from tests.guarantees.provider import Provider
 from tests.servers import eventually
 
 
@@ -221,3 +222,43 @@ def test_a_served_installation_is_backed_up_restored_and_verified_in_another_tim
     assert (service.read(proposal)["status"], len(endpoint.requests)) == ("outcome_unknown", 1)
     assert "A restore on" in installation.run("verify_audit").stdout
     assert "VERIFIED" in installation.run("verify_receipt", path, "--key", installation.run("public_key").stdout).stdout
+
+
+def test_a_find_is_not_credited_to_a_revision_that_may_have_been_replaced(gate, backup):
+    provider = gate.define("asks", adapter=Provider(recovers=True)).adapter
+    case = gate.propose("asks", draft={"amount": 900_000})
+    log.advance()
+    back_up(backup)
+    gate.vote(revise.revise(case.id, {"draft": {"amount": 40}}, actor=gate.agent("asks")).case)
+    gate.work()
+    log.advance()
+    put_back(backup)
+    run("acknowledge_restore")
+    gate.work(after=MINUTE)
+    case = gate.reload(case)
+    assert (case.status, provider.requests) == ("outcome_unknown", [case.key])
+    assert "may be a later revision" in case.execution.reason
+
+
+def test_a_cancel_during_the_halt_claims_no_win(gate, backup):
+    case = gate.approved()
+    log.advance()
+    back_up(backup)
+    gate.work()
+    log.advance()
+    put_back(backup)
+    with refused("database-restored"):
+        cancel.cancel(case.id, actor=gate.agent())
+    run("acknowledge_restore")
+    assert (gate.status(case), len(gate.endpoint.requests)) == ("outcome_unknown", 1)
+
+
+def test_what_the_provider_had_disowned_is_disowned_again_once_it_is_recovered(gate, backup):
+    gate.define("asks", adapter=Provider(recovers=True, verify=lambda send, replayed: Verdict(False, "It bounced.")))
+    case = gate.approved("asks")
+    gate.work()
+    resolve.resolve(case.id, Status.FAILED, actor=gate.actor(), reason="The card is closed.")
+    log.advance()
+    run("acknowledge_restore", "--since", "2027-01-15")
+    gate.work(after=MINUTE)
+    assert (proved(case)["status"], gate.history(case).count("execution.recovered")) == ("verification_failed", 1)

@@ -4,7 +4,7 @@ import json
 import re
 import uuid
 from concurrent.futures import ThreadPoolExecutor
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 
 import pytest
 from jsonschema import Draft202012Validator
@@ -85,7 +85,7 @@ def test_what_a_person_started_again_is_not_asked_for_once_more(call, stage, cli
     ]
 
     assert {(reply["proposal_id"], reply["status"]) for reply in told} == {(successor, "pending")}
-    assert told[0]["about_this_call"] == replies.STARTED_AGAIN
+    assert all(replies.STARTED_AGAIN in reply["about_this_call"] and reply["draft"] == {"amount": 5} for reply in told)
     assert len(stage.requests_for(order)) == 1
     assert call("propose_order_credit", **arguments, repeat_of=successor)["happened"] == "yes"
 
@@ -143,6 +143,18 @@ def test_a_new_window_that_came_after_an_edit_is_not_reported_as_set(call, clien
     assert all("about_this_call" not in call("revise_proposal", **later, revision=2) for _ in range(2))
 
 
+def test_moving_the_deadline_does_not_bring_a_later_send_forward(call, client, target):
+    opens, closes, later = (datetime.now(UTC) + timedelta(minutes=minutes) for minutes in (20, 30, 40))
+    window = {"not_before": opens.isoformat(), "not_after": closes.isoformat()}
+    proposal_id = call("propose_email_send", target=target, draft=DRAFT, **window)["proposal_id"]
+    before = client.get(proposal_id).revision.manifest["window"]
+
+    call("revise_proposal", proposal_id=proposal_id, revision=1, not_after=later.isoformat())
+
+    after = client.get(proposal_id).revision.manifest["window"]
+    assert (after["not_before"], after["not_after"] > before["not_after"]) == (before["not_before"], True)
+
+
 @pytest.mark.parametrize(
     ("tool", "more"), [("cancel_proposal", {}), ("revise_proposal", {"revision": 1, "target": "x"})]
 )
@@ -191,6 +203,7 @@ def test_only_an_executed_action_is_said_to_have_happened(client, target):
     assert [status for status in said if said[status] == "yes"] == ["executed"]
     assert {status for status in said if said[status] == "unknown"} == {"dispatching", "verifying", *replies.IN_DOUBT}
     assert happened(status="failed", attention="contradicted") == happened(status="executed", intact=False) == "unknown"
+    assert happened(status="failed", code="original-in-doubt") == "unknown"
 
 
 def test_a_tools_schema_holds_the_drafts_with_its_references(client):

@@ -5,6 +5,7 @@ import pytest
 from approvals.actors import OPERATOR
 from approvals.lifecycle import govern
 from exactsend.actions import Accepted, Verdict
+from tests.cast import MINUTE
 from tests.console.conftest import assert_refused
 from tests.console.scenes import CONSOLE, page
 
@@ -70,3 +71,24 @@ def test_a_blocked_action_says_what_holds_it(gate, ada):
     gate.approved()
     gate.work()
     assert "An administrator has paused hook. Blocked" in ada.read(ATTENTION)
+
+
+def test_an_approved_action_that_expires_unsent_stays_listed_until_dismissed(gate, ada):
+    gate.define()
+    govern.pause("hook", paused=True, actor=OPERATOR)
+    case, _ = (
+        gate.approved(window=gate.window(closes_in=MINUTE)),
+        gate.propose(target="undecided", window=gate.window(closes_in=MINUTE)),
+    )
+    gate.work(after=MINUTE + 1)
+    assert ada.listed(ATTENTION) == ["42"]
+    assert "Approved, but expired unsent" in ada.read(page(case))
+    ada.post(page(case, "dismiss/"))
+    assert (gate.status(case), ada.listed(ATTENTION)) == ("expired", [])
+
+
+def test_a_click_that_changed_nothing_is_not_called_recorded(gate, ada, sign_in):
+    case, bo = sent(gate, 422), sign_in("bo")
+    reply = bo.post(CONSOLE + "batch/", {"decision": "approve", "ballot": f"{case.id}:{case.revision.digest}"})
+    assert "recorded for 0 of 1. 1 had been decided already." in bo.read(reply.url)
+    assert "had been decided already" in bo.read(bo.decide(case, url=f"{page(case)}?then=next").url)

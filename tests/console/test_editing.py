@@ -107,8 +107,37 @@ def test_starting_again_makes_one_proposal_that_somebody_else_must_approve(gate,
     case = gate.propose()
     assert_refused(ada.get(page(case, "again/")), 409, "not-resolvable")
     gate.work(2 * HOUR)
-    first, second = (submit(ada, page(case, "again/")).url.partition("?")[0] for _ in range(2))
+    first, second = (
+        each.url.partition("?")[0] for each in (submit(ada, page(case, "again/")), ada.post(page(case, "again/")))
+    )
     assert first == second != page(case)
     assert first in ada.get(page(case)).text
     assert 'value="approve"' not in ada.get(first).text
     assert 'value="approve"' in sign_in("bo").get(first).text
+
+
+def test_starting_again_warns_of_a_repeat_and_of_a_lack_of_approvers(gate, ada):
+    gate.define()
+    case = gate.propose()
+    gate.work(2 * HOUR)
+    assert ["may repeat" in (said := ada.read(page(case, "again/"))), "Too few other people" in said] == [False, True]
+    gate.vote(gate.propose(), "bo")
+    assert ["may repeat" in (said := ada.read(page(case, "again/"))), "Too few other people" in said] == [True, False]
+
+
+def test_what_was_started_again_keeps_its_claims_apart_from_the_person_who_did_it(gate, ada, sign_in):
+    gate.define(max_batch=5)
+    case = gate.propose(reason="The CFO agreed.")
+    gate.work(2 * HOUR)
+    submit(ada, page(case, "again/"))
+    bo = sign_in("bo")
+    assert "The first proposer claims: The CFO agreed." in bo.read(scenes.CONSOLE + "batch/")
+    assert "It was already started again" in bo.read(bo.get(page(case, "again/")).url)
+
+
+@pytest.mark.parametrize(("typed", "stored"), [("a@x.test, b@x.test",) * 2, ("", ""), ('["a@x.test"]', ["a@x.test"])])
+def test_a_list_of_addresses_can_be_replaced_as_its_help_says(gate, ada, typed, stored):
+    scenes.define_email(gate)
+    case = scenes.propose_email(gate, cc=["old@x.test"])
+    submit(ada, page(case, "edit/"), **{"draft.cc": typed})
+    assert gate.reload(case).action().draft["cc"] == stored

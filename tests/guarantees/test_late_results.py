@@ -7,7 +7,7 @@ import pytest
 from approvals.lifecycle import advance, cancel, resolve
 from approvals.lifecycle.desk import Desk
 from approvals.models import Attempt, Status
-from exactsend.actions import Accepted
+from exactsend.actions import Accepted, Verdict
 from tests.cast import MINUTE, SECOND, refused
 from tests.guarantees.provider import ABANDONED, Freeze, Mortal, lose, not_sent, refuse, work_on
 
@@ -141,3 +141,17 @@ def test_asking_to_reconcile_again_and_again_does_not_hold_up_the_repeat(gate, p
         advance.reconcile_now(case.id, actor=gate.agent())
         gate.work()
     assert gate.status(case) == "executed"
+
+
+def test_saying_that_it_happened_does_not_end_the_watch(gate, provide):
+    verdicts = [None]
+    provide(verify=lambda send, replayed: verdicts[-1], watch_for=30 * DAY)
+    case = gate.approved()
+    gate.work()
+    gate.work(after=16 * MINUTE)
+    resolve.resolve(case.id, Status.EXECUTED, actor=gate.actor(), reason="It is in the dashboard.")
+    gate.work(after=MINUTE)
+    assert gate.status(case) == "executed"
+    verdicts.append(Verdict(False, "The bank returned it."))
+    gate.work(after=60 * MINUTE)
+    assert gate.status(case) == "verification_failed"

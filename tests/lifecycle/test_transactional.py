@@ -4,6 +4,7 @@ from datetime import UTC, datetime
 
 import pytest
 from django.contrib.sessions.models import Session
+from django.db import transaction
 
 from adapters.base import InvalidAdapter
 from approvals.lifecycle import advance, outcomes
@@ -92,3 +93,9 @@ async def _never_awaited(action):
 def test_a_function_that_would_never_run_is_refused(name):
     with pytest.raises(InvalidAdapter, match=name):
         Transactional(**{"apply": print, "event": "wallet.adjusted", name: _never_awaited})
+
+
+def test_a_fault_after_the_commit_is_logged_and_leaves_the_action_done(gate, caplog):
+    gate.define("mail", adapter=Transactional(lambda action: transaction.on_commit(lambda: 1 / 0), event="mail.queued"))
+    case = advance.execute_now(gate.approved("mail").id, actor=gate.agent("mail"))
+    assert (case.status, "on_commit function raised ZeroDivisionError" in caplog.text) == ("executed", True)

@@ -99,6 +99,10 @@ def _vote(vote: Mapping[str, Any]) -> str:
     return f"{line}."
 
 
+def _people(facts: Mapping[str, Any]) -> list[Mapping[str, Any]]:
+    return [vote for vote in facts["votes"] if vote["roles"]]
+
+
 def _sending(facts: Mapping[str, Any]) -> Iterator[str]:
     for attempt in facts["attempts"]:
         outcome = _OUTCOMES.get(attempt["outcome"], "ended in doubt")
@@ -106,7 +110,9 @@ def _sending(facts: Mapping[str, Any]) -> Iterator[str]:
     if facts["attempts"]:
         quorum = facts["quorum"]
         seats = quorum if isinstance(quorum, int) else ", ".join(f"{count} {role}" for role, count in quorum.items())
-        decision = "the policy's decision was fresh" if facts["direct"] else f"a quorum ({seats}) was fresh"
+        # A direct run can be repeated on people's votes, once the policy's decision has lapsed.
+        grounds = {"the policy's decision": facts["direct"], f"a quorum ({seats})": _people(facts)}
+        decision = " or ".join(name for name, applies in grounds.items() if applies) + " was fresh"
         window = f"{_time(facts['window']['not_before'])} to {_time(facts['window']['not_after'])}"
         yield f"Every attempt began while {decision}, and inside the window from {window}."
     else:
@@ -123,9 +129,9 @@ def _sending(facts: Mapping[str, Any]) -> Iterator[str]:
 def _leaves_open(facts: Mapping[str, Any]) -> Iterator[str]:
     if not facts["manifest"]:
         yield "any particular bytes or recipients were meant: only their digest is left."
-    if facts["direct"]:
+    people = _people(facts)
+    if facts["direct"] and not people:
         yield "any person looked at it: it was a direct run."
-    people = [vote for vote in facts["votes"] if vote["roles"]]
     if any(not vote["assertion"] for vote in people):
         yield "the approvers themselves voted: without a passkey, that is the server's word."
     if any(vote["assertion"] for vote in people):

@@ -27,9 +27,7 @@ class Command(BaseCommand):
         if not (off or url or found.callback_url):
             raise CommandError(f"{found.name} has no callback URL yet. Give one.")
         try:
-            secret = configure.set_url(
-                found, "" if off else url or found.callback_url, actor=OPERATOR, new_secret=new_secret
-            )
+            secret = configure.set_url(found, "" if off else url or None, actor=OPERATOR, new_secret=new_secret)
         except Refusal as refusal:
             raise CommandError(refusal.message) from None
         if secret:

@@ -53,7 +53,7 @@ REPEATED = "This call made nothing new: an identical call made this proposal at 
 HOW_TO_REPEAT = "Only if the user wants the action a second time, call again with repeat_of set to this proposal_id."
 BEHIND_DOUBT = "This call proposed nothing, because of this earlier action on the same target."
 MOVED_ON = "This call changed nothing. The proposal has been changed since: it is at revision {number}, as shown here."
-STARTED_AGAIN = "The proposal that you named ended unsent, and a person started it again. This is the new one."
+STARTED_AGAIN = "Your proposal ended unsent, and a person started it again. This is theirs, with its draft."
 UNCHANGED = "This call changed nothing, because nothing in it differs from the newest revision."
 TOO_LATE = "This call came too late, and changed nothing."
 REFUSED = "This call was refused, and proposed or changed nothing. {why}"
@@ -86,7 +86,9 @@ def is_in_doubt(proposal: Proposal) -> bool:
 
 
 def _verdict(proposal: Proposal) -> tuple[Happened, str]:
-    if not proposal.intact or proposal.attention == "contradicted" or proposal.status not in _WORDS:
+    if not proposal.intact or proposal.status not in _WORDS:
+        return _WORDS["outcome_unknown"]
+    if proposal.attention == "contradicted" or proposal.code == "original-in-doubt":
         return _WORDS["outcome_unknown"]
     if proposal.status == "approved" and proposal.needs_revision:
         return "no", _RENDER_ANEW
@@ -97,7 +99,7 @@ def _describe(proposal: Proposal, note: str) -> dict[str, Any]:
     happened, words = _verdict(proposal)
     execution = proposal.execution
     # After an edit, by the model or by an approver, the model's own call no longer shows what was approved.
-    edited = proposal.revision.number > 1 or proposal.needs_revision
+    edited = proposal.revision.number > 1 or proposal.follows or proposal.needs_revision
     facts = {
         "happened": happened,
         "message": words,

@@ -49,8 +49,8 @@ class Toolbox:
                 call_id = call_id or f"An agent's tool call {uuid4().hex[:12]}"
                 return self._propose(tool.action_type, _parse(arguments, schemas.Propose), scope, call_id)
             reply = self._follow_up(tool, arguments)
-            if reply.proposal and reply.proposal.started_again_as:
-                return Reply(self._successor(reply.proposal), f"{reply.note} {replies.STARTED_AGAIN}".lstrip())
+            if reply.proposal and (successor := self._successor(reply.proposal)) is not reply.proposal:
+                return Reply(successor, f"{reply.note} {replies.STARTED_AGAIN}".lstrip())
             return reply
         except errors.Unauthorized:
             raise
@@ -75,7 +75,7 @@ class Toolbox:
 
     def _successor(self, proposal: Proposal) -> Proposal:
         """What now stands for it. A model that was told only of the failure would ask for the action once more."""
-        while proposal.started_again_as:
+        while proposal.started_again_as and not replies.is_in_doubt(proposal):
             proposal = self._client.get(proposal.started_again_as)
         return proposal
 
@@ -123,10 +123,7 @@ class Toolbox:
             return Reply(
                 before, "" if _has_landed(call, before) else replies.MOVED_ON.format(number=before.revision.number)
             )
-        window = {}
-        if call.not_before or call.not_after:
-            action_type = next((each for each in self._client.action_types() if each.name == before.type), None)
-            window = self._window(action_type, call.not_before, call.not_after) if action_type else {}
+        window: dict[str, Any] = {"not_before": call.not_before, "not_after": call.not_after}
         try:
             after = self._client.revise(
                 before.id, target=call.target, draft=call.draft, digest=before.revision.digest, **window
@@ -169,6 +166,8 @@ def _same(one: object, other: object) -> bool:
 
 
 def _found(proposal: Proposal, call_id: str) -> Reply:
+    if proposal.follows:
+        return Reply(proposal, replies.STARTED_AGAIN)
     if proposal.context and proposal.context.text == call_id:
         return Reply(proposal)
     note = replies.REPEATED.format(when=proposal.created_at.isoformat(timespec="seconds"))
