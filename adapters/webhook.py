@@ -26,14 +26,14 @@ from adapters.wire import excerpt
 
 _METHODS = ("POST", "PUT", "PATCH", "DELETE")
 _OUR_HEADERS = ("idempotency-key", "webhook-id", "webhook-timestamp", "webhook-signature")
-# Wide on purpose: a harmless value that is hidden costs little, and a credential that is shown costs the gate.
 _SECRET_NAME = re.compile(
-    r"auth(?!or(?!i[sz]))|cookie|credential|hmac|jwt|key(?!word)|passphrase|passw|pwd|secret|session|signature|token"
-    r"|(?<![a-z])(?:sig|pass)(?![a-z])",
+    r"auth(?!or(?!i[sz]))|cookie|credential|hmac|jwt|passphrase|passw|pwd|secret|signature|token"
+    r"|(?:access|api|app|client|private|subscription)[-_]?key|^key$|(?<![a-z])(?:sig|pass)(?![a-z])",
     re.IGNORECASE,
 )
-# Azure Functions calls its key `code`.
-_SECRET_PARAMETER = re.compile(rf"(?<![^&])([^&=]*(?:{_SECRET_NAME.pattern})[^&=]*|code)=([^&]+)", re.IGNORECASE)
+# These as often say where a request goes, as `project_key=EU` does, and that must stay under the digest.
+_SECRET_IF_LONG, _LONG = re.compile("key|code|session", re.IGNORECASE), 20
+_PARAMETER = re.compile(r"(?<![^&])([^&=]+)=([^&]+)")
 _URL_SAFE = "/?%:@!$&'()*+,;=[]"
 # Common servers refuse a request line of 8 KB.
 _LONGEST_SEGMENT = 2000
@@ -62,7 +62,10 @@ class Webhook(Adapter):
         parsed = parse_url("url", url, ("https", "http"))
         # The proposer reads the envelope, and with a key from its URL could call the endpoint unapproved.
         self._query = quote(parsed.query, _URL_SAFE)
-        self.url = _with_query(_template(parsed), _SECRET_PARAMETER.sub(r"\1=[secret]", self._query))
+        shown = _PARAMETER.sub(
+            lambda pair: f"{pair[1]}=[secret]" if _is_secret(*pair.groups()) else pair[0], self._query
+        )
+        self.url = _with_query(_template(parsed), shown)
         self.method = str(method).strip().upper()
         if self.method not in _METHODS:
             raise InvalidAdapter("method", f"must be one of {', '.join(_METHODS)}")
@@ -73,7 +76,7 @@ class Webhook(Adapter):
         self.headers = _public_headers(headers or {})
         self._ca_file = trusted_file(ca_file)
         self._signing_secret = _checked_signing_secret(signing_secret)
-        in_query = [value for _, value in _SECRET_PARAMETER.findall(self._query)]
+        in_query = [value for name, value in _PARAMETER.findall(self._query) if _is_secret(name, value)]
         self._url_secrets = [parsed.password or parsed.user, *in_query, *map(unquote, in_query)]
         self._fixed_secrets = _basic_authorization(parsed)
         self._fetch_secrets = secret_headers if callable(secret_headers) else None
@@ -169,9 +172,13 @@ def _segment(target: str) -> str:
     return segment
 
 
+def _is_secret(name: str, value: str) -> bool:
+    return bool(_SECRET_NAME.search(name) or (_SECRET_IF_LONG.search(name) and len(value) >= _LONG))
+
+
 def _public_headers(given: object) -> dict[str, str]:
     headers = header_fields("headers", given, taken=_OUR_HEADERS)
-    if secret := next(filter(_SECRET_NAME.search, headers), None):
+    if secret := next((name for name, value in headers.items() if _is_secret(name, value)), None):
         raise InvalidAdapter("headers", f"these are stored and shown to approvers, so put {secret} in secret_headers")
     if any(name.lower() == "content-type" for name in headers):
         return headers

@@ -186,13 +186,15 @@ SECRET_NAMES = [
 @pytest.mark.parametrize("name", SECRET_NAMES)
 def test_a_secret_is_refused_among_the_headers_that_are_shown(name):
     with pytest.raises(InvalidAdapter, match="in secret_headers"):
-        Webhook("https://shop.test/", headers={f"X-{name}": "hunter2"})
+        Webhook("https://shop.test/", headers={name: "hunter2"})
 
 
-@pytest.mark.parametrize("name", [*SECRET_NAMES, "code"])
+@pytest.mark.parametrize("name", SECRET_NAMES)
 def test_a_secret_in_the_query_is_sent_but_never_shown(endpoint, name):
     def hook(secret, shop="eu"):
-        return Webhook(f"{endpoint.url}/{{target}}?author=1&keyword=2&design=3&zip_code=4&{name}={secret}&shop={shop}")
+        return Webhook(
+            f"{endpoint.url}/{{target}}?author=1&keyword=2&design=3&code=4&project_key=5&{name}={secret}&shop={shop}"
+        )
 
     adapter, action = hook("hunter%2F2"), make_action("88", {})
     envelope = adapter.render(action).envelope
@@ -200,8 +202,12 @@ def test_a_secret_in_the_query_is_sent_but_never_shown(endpoint, name):
     with pytest.raises(Refused, match=r"\[secret] or \[secret]"):
         call(adapter)
 
-    assert envelope["url"] == f"{endpoint.url}/88?author=1&keyword=2&design=3&zip_code=4&{name}=[secret]&shop=eu"
-    assert endpoint.requests[0].path == f"/88?author=1&keyword=2&design=3&zip_code=4&{name}=hunter%2F2&shop=eu"
+    assert (
+        envelope["url"] == f"{endpoint.url}/88?author=1&keyword=2&design=3&code=4&project_key=5&{name}=[secret]&shop=eu"
+    )
+    assert (
+        endpoint.requests[0].path == f"/88?author=1&keyword=2&design=3&code=4&project_key=5&{name}=hunter%2F2&shop=eu"
+    )
     assert "hunter" not in repr(adapter)
     assert hook("rotated").points_at(action, envelope)
     assert not hook("rotated", shop="us").points_at(action, envelope)
@@ -271,3 +277,10 @@ def test_a_bad_argument_is_named_without_its_secret(argument, value):
     with pytest.raises(InvalidAdapter, match=f"adapter.{argument}:") as raised:
         Webhook(**{"url": URL, argument: value})
     assert "hunter2" not in str(raised.value)
+
+
+@pytest.mark.parametrize("name", ["code", "x-functions-key", "session_id"])
+def test_a_long_value_under_a_doubtful_name_is_taken_for_a_secret(name):
+    assert Webhook(f"https://shop.test/?{name}={'k' * 20}").url == f"https://shop.test/?{name}=[secret]"
+    with pytest.raises(InvalidAdapter, match="in secret_headers"):
+        Webhook("https://shop.test/", headers={name: "k" * 20})
