@@ -1,4 +1,4 @@
-"""What a person has lost stays lost, even if their authority is back before anything has looked.
+"""Applying a loss of authority at once, so that what was lost stays lost if the authority is given back.
 
 These are signal receivers, so that they also hear of changes made in a host project's own admin.
 """
@@ -8,9 +8,12 @@ from typing import Any
 
 from django.apps import apps
 from django.contrib.auth import get_user_model
+from django.contrib.auth.models import Group
+from django.db import transaction
 from django.db.models import Exists, OuterRef, Q, QuerySet
-from django.db.models.signals import m2m_changed, pre_save
+from django.db.models.signals import m2m_changed, post_save
 
+from approvals.audit.roles import AUDITOR
 from approvals.lifecycle import store
 from approvals.models import Approval, Proposal
 from approvals.registry import MAX_BATCH
@@ -24,29 +27,41 @@ def resting_on(user_ids: Collection[Any]) -> QuerySet[Proposal]:
     return Proposal.objects.filter(Q(user__in=user_ids) | voted, check_at__isnull=False)
 
 
-def _apply_losses(people: QuerySet[Any]) -> None:
-    if user_ids := list(people.values_list("pk", flat=True)):
-        ids = list(resting_on(user_ids).order_by("id").values_list("id", flat=True))
+def _apply_on_commit(user_ids: list[Any]) -> None:
+    """No sooner, since the caller may be half-way through a change, or may hold one of these proposals."""
+
+    def catch_up() -> None:
+        ids = list(resting_on(user_ids).values_list("id", flat=True))
         for at in range(0, len(ids), MAX_BATCH):
             with store.locked(ids[at : at + MAX_BATCH]):
                 pass
 
-
-def _before_saving(instance: Any, raw: bool, update_fields: Collection[str] | None, **_: Any) -> None:
-    if not (raw or instance._state.adding) and "is_active" in (update_fields or ["is_active"]) and instance.is_active:
-        _apply_losses(User._base_manager.filter(pk=instance.pk, is_active=False))
+    transaction.on_commit(catch_up, robust=True)
 
 
-def _before_roles_change(instance: Any, action: str, reverse: bool, pk_set: set[Any] | None, **_: Any) -> None:
-    """Taking a role can give authority back too: an auditor has no vote."""
-    if action.startswith("pre_"):
-        members = Q(groups=instance) if pk_set is None else Q(pk__in=pk_set)
-        _apply_losses(User._base_manager.filter(members if reverse else Q(pk=instance.pk), is_staff=True))
+def _user_saved(instance: Any, created: bool, raw: bool, **_: Any) -> None:
+    if not (created or raw or instance.is_active):
+        _apply_on_commit([instance.pk])
 
 
-# A user model without groups is reported by a system check.
-if hasattr(User, "groups"):
-    m2m_changed.connect(_before_roles_change, User.groups.through)
+def _groups_changed(instance: Any, action: str, reverse: bool, pk_set: set[Any], **_: Any) -> None:
+    """Django calls it inside a transaction. With `reverse`, `instance` is the group and `pk_set` its people."""
+    if action == "pre_clear" and reverse:
+        _apply_on_commit(list(User._base_manager.filter(groups=instance).values_list("pk", flat=True)))
+    elif action in ("pre_clear", "pre_remove") or (
+        action == "pre_add" and _is_auditor([instance.pk] if reverse else pk_set)
+    ):
+        _apply_on_commit(list(pk_set) if reverse else [instance.pk])
+
+
+def _is_auditor(group_ids: Collection[Any]) -> bool:
+    """An auditor has no vote."""
+    return Group.objects.filter(pk__in=group_ids, name=AUDITOR).exists()
+
+
+# A user model without Django's groups is reported by a system check.
+if membership := getattr(getattr(User, "groups", None), "through", None):
+    m2m_changed.connect(_groups_changed, membership)
     for model in apps.get_models():
         if issubclass(model, User):
-            pre_save.connect(_before_saving, model)
+            post_save.connect(_user_saved, model)

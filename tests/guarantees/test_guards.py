@@ -11,7 +11,7 @@ from approvals.audit.roles import AUDITOR
 from approvals.lifecycle import advance, cancel, execute, govern, people, resolve, revise
 from approvals.lifecycle.desk import Desk
 from approvals.models import Approval, Proposal, Status
-from exactsend.actions import Absent, ActionDenied, Direct, Verdict
+from exactsend.actions import Absent, ActionDenied, Direct, Transactional, Verdict
 from tests.cast import MINUTE, SECOND, refused, tampering
 from tests.guarantees.provider import ABANDONED, TIMEOUT, Freeze, Mortal, Provider, lose, not_sent, work_on
 
@@ -278,6 +278,20 @@ def test_a_proposal_stays_canceled_though_its_proposer_returns_before_any_sweep(
         people.set_active(gate.person("bo"), active=active, actor=OPERATOR)
     gate.work()
     assert (gate.status(case), provider.requests) == ("canceled", [])
+
+
+def test_a_role_that_is_back_before_the_commit_was_never_lost(gate, provide):
+    provider, case, user = provide(), gate.approved(), gate.person()
+    user.groups.set(list(user.groups.all()), clear=True)
+    gate.work()
+    assert provider.requests == [case.key]
+
+
+def test_a_database_action_may_take_its_own_approvers_role(gate):
+    gate.define(adapter=Transactional(lambda action: gate.person().groups.clear(), event="access.withdrawn"))
+    case = gate.approved()
+    gate.work()
+    assert gate.status(case) == "executed"
 
 
 def test_swapping_one_other_role_for_another_costs_no_vote(gate, provide):
