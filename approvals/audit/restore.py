@@ -49,7 +49,8 @@ _DAMAGED = Refusal(
 )
 _ALTERED = Refusal(
     "check-unavailable",
-    "This host's checkpoint is damaged, so it cannot rule out a restore. Put it back from a copy or from another host.",
+    "This host's checkpoint is damaged, so it cannot rule out a restore. Put it back from a copy or from another host. "
+    "If there is none, move it away and run `exactsend acknowledge_restore`.",
 )
 
 
@@ -140,7 +141,9 @@ def _cannot_compare(stored: str, published: str) -> Refusal | None:
     try:
         # Origins are random, so one that matches is ours even if its key was lost with the rest.
         key_is_lost = same_log and {name for name, _ in notes.split(published)[1]}.isdisjoint(key.name for key in known)
-        size = Checkpoint.parse(published, None if key_is_lost else known).size
+        # One that is ahead of the database shows a restore, however damaged. Halting too much is the lesser harm.
+        is_ahead = same_log and Checkpoint.parse(published).size > Checkpoint.parse(stored).size
+        size = Checkpoint.parse(published, None if key_is_lost or is_ahead else known).size
     except Invalid:
         return _ALTERED if same_log else _FOREIGN
     try:

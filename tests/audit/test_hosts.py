@@ -250,6 +250,17 @@ def test_a_damaged_checkpoint_halts_only_its_own_host(on, joined, settings):
     assert not halted()
 
 
+def test_a_damaged_checkpoint_that_is_ahead_of_the_database_halts_every_host(gate, on, restored, settings):
+    file = settings.EXACTSEND_HOME / "checkpoints" / "latest.checkpoint"
+    file.write_text(file.read_text().replace(file.read_text().splitlines()[2], "A" * 43 + "="))
+    assert halted()
+    on("b")
+    for _ in range(4):
+        tasks.checkpoint()
+        gate.work(after=5 * SECOND)
+    assert (halted(), len(gate.endpoint.requests)) == (True, 1)
+
+
 def test_a_page_does_not_wait_for_a_worker_that_is_stuck_while_publishing(on, joined):
     on("a")
     write_event()

@@ -108,7 +108,10 @@ def test_a_direct_run_replayed_after_a_restore_waits_for_a_person(gate, backup, 
 
 
 def test_what_expires_in_an_old_backup_is_not_taken_for_unsent(gate, backup):
-    gate.define("found", adapter=gate.webhook(recover=lambda send: Accepted("ref-1")))
+    gate.define(
+        "found",
+        adapter=gate.webhook(recover=lambda send: Accepted("ref-1"), verify=lambda send, replayed: Verdict(True)),
+    )
     rejected = gate.vote(gate.propose(), decision="reject")
     cases = [gate.approved(), gate.approved("found")]
     log.advance()
