@@ -79,7 +79,7 @@ def test_what_a_person_started_again_is_not_asked_for_once_more(call, stage, cli
 
     told = [
         call("proposal_status", proposal_id=failed),
-        call("cancel_proposal", proposal_id=failed),
+        call("revise_proposal", proposal_id=failed, revision=1, target="another"),
         call("propose_order_credit", **arguments),
         call("propose_order_credit", **arguments, repeat_of=failed),
     ]
@@ -87,6 +87,7 @@ def test_what_a_person_started_again_is_not_asked_for_once_more(call, stage, cli
     assert {(reply["proposal_id"], reply["status"]) for reply in told} == {(successor, "pending")}
     assert all(replies.STARTED_AGAIN in reply["about_this_call"] and reply["draft"] == {"amount": 5} for reply in told)
     assert len(stage.requests_for(order)) == 1
+    assert call("cancel_proposal", proposal_id=failed)["status"] == client.get(successor).status == "canceled"
     assert call("propose_order_credit", **arguments, repeat_of=successor)["happened"] == "yes"
 
 

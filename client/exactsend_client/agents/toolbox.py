@@ -135,10 +135,11 @@ class Toolbox:
         return Reply(after, replies.UNCHANGED if after.revision.number == call.revision else "")
 
     def _cancel(self, call: schemas.Cancel) -> Reply:
+        proposal = self._successor(self._client.get(call.proposal_id))
         try:
-            return Reply(self._client.cancel(call.proposal_id, comment=call.comment))
+            return Reply(self._client.cancel(proposal.id, comment=call.comment))
         except (errors.AlreadyConsumed, errors.ProposalClosed):
-            return Reply(self._client.get(call.proposal_id), replies.TOO_LATE)
+            return Reply(self._client.get(proposal.id), replies.TOO_LATE)
 
     def _window(self, kind: ActionType, not_before: datetime | None, not_after: datetime | None) -> dict[str, Any]:
         within = None if not_after else min(self._within or kind.max_window, kind.max_window)
