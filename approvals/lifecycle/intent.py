@@ -91,7 +91,9 @@ def refuse(case: Case, refusal: Refusal) -> Refusal:
         return refusal
     if refusal.code == "throttled":
         case.proposal.due_at = refusal.data["retry_at"]
-        if case.proposal.code in _PASSING:
+        if case.status == Status.OUTCOME_UNKNOWN:
+            case.proposal.code, case.proposal.detail = refusal.code, refusal.message  # Which puts its repeat in line.
+        elif case.proposal.code in _PASSING:
             case.unblock()
     elif case.status == Status.OUTCOME_UNKNOWN:
         # The first request may have landed, and be the very cause of a denial. So this only holds up the repeat.

@@ -1,7 +1,7 @@
 """Which due work a worker takes next: that whose bounds close first.
 
 The sends of a type with a cap stand in line in the database, and a worker takes only as many as may begin now. So
-work that comes later and closes sooner goes ahead of them, and a long line costs nothing while it waits.
+work that comes later and closes sooner goes ahead of them, and none is loaded or checked before its turn.
 """
 
 from collections.abc import Collection, Sequence
@@ -13,11 +13,11 @@ from django.db import connection
 from approvals import clock, registry, sql
 from approvals.lifecycle import store
 from approvals.lifecycle.throttle import Usage
-from approvals.models import Proposal, Status
+from approvals.models import Proposal
 
 CLAIM = 64
-# What else is due is a look at the provider, or blocked work that is being tried again.
-_IN_LINE = f"status IN ('{Status.APPROVED}', '{Status.DISPATCHING}') AND code IN ('', 'not-sent')"
+# What else is due is a look at the provider, or blocked work. Either joins the line if it is then throttled.
+_IN_LINE = "(status IN ('approved', 'dispatching') AND code IN ('', 'not-sent') OR code = 'throttled')"
 # How soon to look for a slot that another worker may have freed.
 _LOOK_AGAIN = 250
 

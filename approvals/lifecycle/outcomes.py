@@ -147,6 +147,8 @@ def succeed(case: Case, *, actor: Actor = SYSTEM) -> None:
 
 def keep_looking(case: Case, *, at_least: int = 0) -> None:
     """Come back to an action in doubt, for as long as a look or a repeat could settle it."""
+    if case.proposal.code == "throttled":
+        case.unblock()  # A look waits for no turn.
     if case.definition is None or case.definition.adapter.has("recover") or guards.may_ever_repeat(case):
         case.back_off(at_least=at_least)
     else:

@@ -9,12 +9,12 @@ from django.db import connection, transaction
 
 from approvals import health
 from approvals.actors import OPERATOR
-from approvals.lifecycle import decide, dispatch, execute, govern, propose, store
+from approvals.lifecycle import decide, dispatch, execute, govern, leases, propose, store
 from approvals.lifecycle.dispatch import Dispatcher, dispatcher
 from approvals.models import Attempt, Decision, Proposal
 from exactsend.actions import Rate
 from tests.cast import HOUR, MINUTE, race
-from tests.guarantees.provider import Freeze, Provider, background, not_sent, work_on
+from tests.guarantees.provider import Freeze, Provider, background, lose, not_sent, work_on
 from tests.servers import PATIENCE_SECONDS, eventually
 
 
@@ -198,6 +198,21 @@ def test_a_line_behind_a_rate_is_left_alone_and_shows_as_late(gate):
     gate.work(after=MINUTE + 1)
     assert (count("executed"), len(checked), gate.status(urgent)) == (4, 4, "executed")
     assert "going out late" in health.stalled()
+
+
+def test_a_repeat_after_doubt_keeps_its_place_in_line(gate):
+    provider = Provider(dedupes_for=timedelta(days=1))
+    gate.define(adapter=provider, max_batch=500, rate=Rate(1, timedelta(minutes=1)))
+    provider.before.append(lose)
+    urgent = gate.approved(window=gate.window(closes_in=2 * MINUTE))
+    approved(gate, 5)
+    gate.work()
+    gate.work(after=MINUTE // 2)
+    assert gate.reload(urgent).proposal.blocked == "throttled"
+    gate.clock.advance(MINUTE // 2)
+    assert (leases.take([], []), leases.take_in_turn([], []).ids) == ([], [urgent.id])
+    gate.work(after=store.LEASE)
+    assert (gate.status(urgent), gate.reload(urgent).proposal.code) == ("executed", "")
 
 
 def test_a_worker_comes_back_for_the_next_slot_without_a_message(gate, worker):

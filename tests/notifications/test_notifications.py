@@ -181,6 +181,14 @@ def test_trouble_is_told_once_to_approvers_and_the_requester(gate, hook, smtp, f
     assert {message.recipients[0] for message in smtp.messages} == {"ada@example.test", "kim@example.test"}
 
 
+def test_an_approved_action_that_expires_unsent_is_told(gate, hook, smtp):
+    govern.pause("hook", paused=True, actor=OPERATOR)
+    gate.approved(window=gate.window(closes_in=2 * MINUTE))
+    for _ in range(4):
+        tick(gate, MINUTE)
+    assert subjects(smtp) == ["Approved, but expired unsent: hook"]
+
+
 def test_a_provider_that_changes_its_mind_later_is_told(gate, smtp):
     agrees = [True]
     adapter = gate.webhook(verify=lambda send, replayed: Verdict(agrees[0]))
