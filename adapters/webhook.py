@@ -32,7 +32,7 @@ _SECRET_NAME = re.compile(
     re.IGNORECASE,
 )
 # These as often say where a request goes, as `project_key=EU` does, and that must stay under the digest.
-_SECRET_IF_LONG, _LONG = re.compile("key|code|session", re.IGNORECASE), 20
+_SECRET_IF_LONG, _LONG = re.compile("key(?!word)|^code$|session", re.IGNORECASE), 12
 _PARAMETER = re.compile(r"(?<![^&])([^&=]+)=([^&]+)")
 _URL_SAFE = "/?%:@!$&'()*+,;=[]"
 # Common servers refuse a request line of 8 KB.
@@ -173,7 +173,7 @@ def _segment(target: str) -> str:
 
 
 def _is_secret(name: str, value: str) -> bool:
-    return bool(_SECRET_NAME.search(name) or (_SECRET_IF_LONG.search(name) and len(value) >= _LONG))
+    return bool(_SECRET_NAME.search(name) or (_SECRET_IF_LONG.search(name) and len(unquote(value)) >= _LONG))
 
 
 def _public_headers(given: object) -> dict[str, str]:

@@ -61,7 +61,6 @@ _REQUESTS = {
         not_before=_MOMENT,
         not_after=_MOMENT,
     ),
-    "MovedWindow": _object("A bound that is left out stays.", [], not_before=_MOMENT, not_after=_MOMENT),
     "NewContext": _object(
         "Background for the approver.",
         [],
@@ -88,7 +87,7 @@ _REQUESTS = {
     "Changes": _object(
         "What to replace. A draft is replaced whole.",
         [],
-        **_CONTENT | {"window": _ref("MovedWindow")},
+        **_CONTENT,
         digest={"type": ["string", "null"], "description": "If given, it must be that of the newest revision."},
     ),
     "Cancellation": _object("Why it is canceled.", [], comment=_text("comment", "Kept in the history.")),

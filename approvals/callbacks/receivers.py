@@ -37,6 +37,7 @@ def _callback(case: Case) -> Callback:
         "follows": row.follows_id,
         "type": row.type_id,
         "status": row.status,
+        "code": row.code or None,
         "previous_status": case.status_before,
         "revision": row.revision_number,
         "sequence": row.event_count,

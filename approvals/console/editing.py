@@ -82,11 +82,12 @@ def start_again(request: HttpRequest, proposal_id: UUID) -> HttpResponse:
                 )
             except Refusal as error:
                 refusal = error
+    twins = history.duplicates({case: previews.of_revision(case.revision)}, anew=True)
     context = {
         "title": "Start again",
         "case": case,
         "window": window,
-        "warnings": [finding for _, finding in history.duplicates({case: previews.of_revision(case.revision)})],
+        "warnings": [finding for _, finding in twins],
         "others_could_approve": resolve.others_could_approve(case, actor),
     }
     return frame.refused(request, refusal, "approvals/again.html", context)

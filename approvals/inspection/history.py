@@ -56,7 +56,8 @@ def _first_times(shown: Previews) -> Iterator[tuple[Case, Finding]]:
             yield case, Finding("first-time-recipient", f"No email has gone from here to {listed(strangers)} before.")
 
 
-def duplicates(shown: Previews) -> Iterator[tuple[Case, Finding]]:
+def duplicates(shown: Previews, *, anew: bool = False) -> Iterator[tuple[Case, Finding]]:
+    """With `anew`, for a copy that is about to be made, and so comes after all the others."""
     likeness: Likeness = defaultdict(set)
     ids = [case.id for case in shown]
     for tag, own, *nearby in _same_wording(ids=ids):
@@ -72,7 +73,7 @@ def duplicates(shown: Previews) -> Iterator[tuple[Case, Finding]]:
             alike[value].append(row)
     for case in shown:
         own = case.proposal
-        twins = {other for value in likeness[case.id] for other in alike[value] if _counts_against(other, own)}
+        twins = {other for value in likeness[case.id] for other in alike[value] if _counts_against(other, own, anew)}
         if twins:
             # One that is going out or has gone out matters most, and then the nearest in time.
             twin = min(twins, key=lambda row: (_may_not_happen(row), abs(row.created_at - own.created_at), row.id))
@@ -100,8 +101,8 @@ def _gist(draft: bytes) -> Hashable:
     return terse or frozenset((each.path, *wording.words(each.value)) for each in fields)
 
 
-def _counts_against(other: Proposal, own: Proposal) -> bool:
-    is_earlier = (other.created_at, other.id) < (own.created_at, own.id)
+def _counts_against(other: Proposal, own: Proposal, anew: bool) -> bool:
+    is_earlier = anew or (other.created_at, other.id) < (own.created_at, own.id)
     is_recent = abs(other.created_at - own.created_at) <= RECENT
     return is_recent and other.id != own.id and (is_earlier or not _may_not_happen(other))
 

@@ -18,6 +18,8 @@ from approvals.models import Proposal
 CLAIM = 64
 # What else is due is a look at the provider, or blocked work. Either joins the line if it is then throttled.
 _IN_LINE = "(status IN ('approved', 'dispatching') AND code IN ('', 'not-sent') OR code = 'throttled')"
+# A repeat that stands in line may turn out not to be needed.
+_LONGEST_WITHOUT_A_LOOK = 60_000
 # How soon to look for a slot that another worker may have freed.
 _LOOK_AGAIN = 250
 
@@ -31,8 +33,11 @@ class Turn(NamedTuple):
 def take(full: Sequence[str], busy: Collection[UUID]) -> list[UUID]:
     """Due work that waits for no turn, but for the `full` types and what is `busy` already."""
     among, capped = sql.among(connection), [each.name for each in _capped()]
-    condition = f"NOT (type_id {among}) AND NOT (id {among}) AND NOT (type_id {among} AND {_IN_LINE})"
-    return _lease(condition, list(full), list(busy), capped)
+    now, reading = clock.now_in_sql()
+    wants_a_look = f"code = 'throttled' AND due_at <= {now} - {_LONGEST_WITHOUT_A_LOOK}"
+    waits_for_no_turn = f"NOT (type_id {among} AND {_IN_LINE}) OR {wants_a_look}"
+    condition = f"NOT (type_id {among}) AND NOT (id {among}) AND ({waits_for_no_turn})"
+    return _lease(condition, list(full), list(busy), capped, *reading)
 
 
 def take_in_turn(full: Sequence[str], busy: Collection[UUID]) -> Turn:

@@ -107,7 +107,7 @@ def start_again(proposal_id: UUID, window: object, *, actor: Actor) -> Case:
 def _look_once_more(case: Case) -> Case:
     """A request that was never answered may have landed since somebody found nothing."""
     spent = case.execution
-    unanswered = spent and spent.doubts and spent.accepted_at is None and spent.verified is None
+    unanswered = spent and spent.doubted_at and spent.accepted_at is None and spent.verified is None
     return recover.recover(case) if unanswered else case
 
 

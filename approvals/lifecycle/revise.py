@@ -74,10 +74,9 @@ def _redraft(case: Case, changes: Any, actor: Actor) -> drafting.Drafted | None:
         draft=fields.draft(changes["draft"]) if "draft" in changes else before.draft,
         drafted_at=case.now,
     )
-    kept = terms["window"]
-    bounds = window.moved(kept, changes.get("window", kept), now=case.now, widest=ms(definition.max_window))
+    bounds = window.parse(changes.get("window", terms["window"]), now=case.now, widest=ms(definition.max_window))
     if (
-        (action.target, bounds) == (before.target, kept)
+        (action.target, bounds) == (before.target, terms["window"])
         and jsontext.dumps(action.draft, sort_keys=True) == jsontext.dumps(before.draft, sort_keys=True)
         # Once the definition has moved on, the same draft rendered anew is the way forward.
         and not drafting.against_the_definition(case, before)

@@ -29,17 +29,6 @@ def parse(given: object, *, now: int, widest: int) -> dict[str, int]:
     return {"not_before": not_before, "not_after": not_after}
 
 
-def moved(kept: Mapping[str, int], given: object, *, now: int, widest: int) -> dict[str, int]:
-    """A revision's window, in which a bound that is left out stays."""
-    if isinstance(given, Mapping) and len(given) < len(BOUNDS):
-        opens = kept["not_before"]
-        if "not_after" in given:
-            # An opening that has passed gives way to a later close, which lets nothing go out any sooner.
-            opens = max(opens, min(now, moment(given["not_after"], "not_after", now) - widest))
-        given = {**kept, "not_before": opens, **given}
-    return parse(given, now=now, widest=widest)
-
-
 def moment(value: object, bound: str, now: int) -> int:
     if isinstance(value, str):
         value = _from_text(value.strip().upper(), bound)

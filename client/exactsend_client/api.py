@@ -13,7 +13,7 @@ from msgspec import Raw, Struct
 
 from exactsend_client import errors, wire
 from exactsend_client.connection import Connection, Steps, retry_after, spread
-from exactsend_client.models import MOVING, ActionType, Event, NewProposal, Proposal
+from exactsend_client.models import MOVING, ActionType, Event, NewProposal, Proposal, Revision
 
 logger = logging.getLogger("exactsend_client")
 
@@ -201,12 +201,14 @@ def revise(
     So does a bound of the window, but `within` makes a whole new window, as in `propose`.
     With the `digest` of the revision that you saw, it raises `StaleDigest` and does not overwrite a newer one.
     """
-    if within is None:
-        bounds = _given(not_before=not_before, not_after=not_after)
-        window = {name: wire.epoch_ms(moment, name) for name, moment in bounds.items()}
-    else:
+    window = None
+    if within is not None or (not_before and not_after):
         window = yield from _window(server, within, not_before, not_after)
-    body = _given(target=target, draft=draft, window=window or None, digest=digest)
+    elif bounds := _given(not_before=not_before, not_after=not_after):
+        moved = {name: wire.epoch_ms(moment, name) for name, moment in bounds.items()}
+        seen = (yield from get(server, proposal_id)).revision
+        window, digest = (yield from _with_one_bound(server, seen, moved)), digest or seen.digest
+    body = _given(target=target, draft=draft, window=window, digest=digest)
     # A repeat could undo an approver's edit that came between the two.
     reply = yield from server.call("POST", _path(proposal_id, "revisions/"), body=body, repeatable=False)
     return server.read(reply, Proposal)
@@ -274,3 +276,12 @@ def _window(
     closes = None if not_after is None else wire.epoch_ms(not_after, "not_after")
     opens = (yield from server.server_now()) if not_before is None else wire.epoch_ms(not_before, "not_before")
     return {"not_before": opens, "not_after": opens + within // wire.MILLISECOND if within is not None else closes or 0}
+
+
+def _with_one_bound(server: Connection, revision: Revision, moved: dict[str, int]) -> Steps[dict[str, int]]:
+    kept: dict[str, int] = (revision.manifest or {}).get("window", {})
+    window = kept | moved
+    if kept and window["not_after"] > kept["not_after"]:
+        # An opening that has passed counts against the type's widest window, and holds nothing back.
+        window["not_before"] = max(window["not_before"], (yield from server.server_now()))
+    return window

@@ -170,6 +170,7 @@ def test_a_new_destination_is_noticed_but_a_rotated_secret_is_not(change, same):
     assert Webhook(**arguments | change).points_at(action, envelope) is same
 
 
+HARMLESS = "author=1&keywords=refund,late-delivery&account_code=DE89370400440532013000&design=3&code=4&project_key=5"
 SECRET_NAMES = [
     "token",
     "API_KEY",
@@ -192,9 +193,7 @@ def test_a_secret_is_refused_among_the_headers_that_are_shown(name):
 @pytest.mark.parametrize("name", SECRET_NAMES)
 def test_a_secret_in_the_query_is_sent_but_never_shown(endpoint, name):
     def hook(secret, shop="eu"):
-        return Webhook(
-            f"{endpoint.url}/{{target}}?author=1&keyword=2&design=3&code=4&project_key=5&{name}={secret}&shop={shop}"
-        )
+        return Webhook(f"{endpoint.url}/{{target}}?{HARMLESS}&{name}={secret}&shop={shop}")
 
     adapter, action = hook("hunter%2F2"), make_action("88", {})
     envelope = adapter.render(action).envelope
@@ -202,12 +201,8 @@ def test_a_secret_in_the_query_is_sent_but_never_shown(endpoint, name):
     with pytest.raises(Refused, match=r"\[secret] or \[secret]"):
         call(adapter)
 
-    assert (
-        envelope["url"] == f"{endpoint.url}/88?author=1&keyword=2&design=3&code=4&project_key=5&{name}=[secret]&shop=eu"
-    )
-    assert (
-        endpoint.requests[0].path == f"/88?author=1&keyword=2&design=3&code=4&project_key=5&{name}=hunter%2F2&shop=eu"
-    )
+    assert envelope["url"] == f"{endpoint.url}/88?{HARMLESS}&{name}=[secret]&shop=eu"
+    assert endpoint.requests[0].path == f"/88?{HARMLESS}&{name}=hunter%2F2&shop=eu"
     assert "hunter" not in repr(adapter)
     assert hook("rotated").points_at(action, envelope)
     assert not hook("rotated", shop="us").points_at(action, envelope)
@@ -281,6 +276,6 @@ def test_a_bad_argument_is_named_without_its_secret(argument, value):
 
 @pytest.mark.parametrize("name", ["code", "x-functions-key", "session_id"])
 def test_a_long_value_under_a_doubtful_name_is_taken_for_a_secret(name):
-    assert Webhook(f"https://shop.test/?{name}={'k' * 20}").url == f"https://shop.test/?{name}=[secret]"
+    assert Webhook(f"https://shop.test/?{name}={'k' * 12}").url == f"https://shop.test/?{name}=[secret]"
     with pytest.raises(InvalidAdapter, match="in secret_headers"):
-        Webhook("https://shop.test/", headers={name: "k" * 20})
+        Webhook("https://shop.test/", headers={name: "k" * 12})

@@ -65,7 +65,7 @@ def test_each_change_of_status_is_signed_and_holds_no_content(gate, backend):
         {
             "type": "proposal.approved",
             "timestamp": "2027-01-15T08:00:00.000Z",
-            "data": data | {"follows": None, "revision": 1, "sequence": 2},
+            "data": data | {"follows": None, "code": None, "revision": 1, "sequence": 2},
         }
     ]
     gate.work()

@@ -231,18 +231,3 @@ def test_proposing_takes_the_same_few_statements_for_one_and_for_five_hundred(ap
     assert statements(api.propose) <= 8
     assert bulk(500) == bulk(2)
     assert Proposal.objects.count() == 504
-
-
-@pytest.mark.parametrize(
-    ("opens_in", "bound", "moved_to", "window"),
-    [
-        (8 * HOUR, "not_after", 11 * HOUR, (8 * HOUR, 11 * HOUR)),
-        (8 * HOUR, "not_before", 7 * HOUR, (7 * HOUR, 9 * HOUR)),
-        (-HOUR, "not_after", 10 * HOUR, (-HOUR, 10 * HOUR)),
-        (-HOUR, "not_after", DAY, (0, DAY)),
-    ],
-)
-def test_a_bound_that_a_revision_leaves_out_stays(api, gate, opens_in, bound, moved_to, window):
-    case = gate.propose(window=gate.window(opens_in, 9 * HOUR))
-    revised = api.act(case, "revisions", {"window": {bound: START + moved_to}}).json()
-    assert revised["revision"]["manifest"]["window"] == gate.window(*window)

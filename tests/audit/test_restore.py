@@ -252,6 +252,7 @@ def test_a_cancel_during_the_halt_claims_no_win(gate, backup):
     put_back(backup)
     with refused("database-restored"):
         cancel.cancel(case.id, actor=gate.agent())
+    assert (gate.status(case), gate.reload(case).proposal.code) == ("canceled", "database-restored")
     run("acknowledge_restore")
     assert (gate.status(case), len(gate.endpoint.requests)) == ("outcome_unknown", 1)
 

@@ -85,7 +85,8 @@ def test_what_a_person_started_again_is_not_asked_for_once_more(call, stage, cli
     ]
 
     assert {(reply["proposal_id"], reply["status"]) for reply in told} == {(successor, "pending")}
-    assert all(replies.STARTED_AGAIN in reply["about_this_call"] and reply["draft"] == {"amount": 5} for reply in told)
+    assert all("a person started" in reply["about_this_call"] and reply["draft"] == {"amount": 5} for reply in told)
+    assert re.search("made nothing new.*repeat_of", told[-1]["about_this_call"])
     assert len(stage.requests_for(order)) == 1
     assert call("cancel_proposal", proposal_id=failed)["status"] == client.get(successor).status == "canceled"
     assert call("propose_order_credit", **arguments, repeat_of=successor)["happened"] == "yes"
@@ -142,6 +143,17 @@ def test_a_new_window_that_came_after_an_edit_is_not_reported_as_set(call, clien
 
     assert "changed nothing" in call("revise_proposal", **later, revision=1)["about_this_call"]
     assert all("about_this_call" not in call("revise_proposal", **later, revision=2) for _ in range(2))
+
+
+def test_a_later_opening_keeps_the_deadline_and_the_widest_window_can_be_extended(call, client, target):
+    proposal_id = call("propose_email_send", target=target, draft=DRAFT)["proposal_id"]
+    closes = datetime.now(UTC) + timedelta(minutes=59)
+    client.revise(proposal_id, not_before=closes - timedelta(minutes=100), not_after=closes - timedelta(minutes=40))
+
+    extended = client.revise(proposal_id, not_after=closes).revision.manifest["window"]
+    delayed = client.revise(proposal_id, not_before=closes - timedelta(minutes=5)).revision.manifest["window"]
+
+    assert delayed == {"not_before": extended["not_after"] - 300_000, "not_after": extended["not_after"]}
 
 
 def test_moving_the_deadline_does_not_bring_a_later_send_forward(call, client, target):
@@ -204,7 +216,11 @@ def test_only_an_executed_action_is_said_to_have_happened(client, target):
     assert [status for status in said if said[status] == "yes"] == ["executed"]
     assert {status for status in said if said[status] == "unknown"} == {"dispatching", "verifying", *replies.IN_DOUBT}
     assert happened(status="failed", attention="contradicted") == happened(status="executed", intact=False) == "unknown"
-    assert happened(status="failed", code="original-in-doubt") == "unknown"
+    assert (
+        happened(status="failed", code="original-in-doubt")
+        == happened(status="canceled", code="database-restored")
+        == "unknown"
+    )
 
 
 def test_a_tools_schema_holds_the_drafts_with_its_references(client):

@@ -121,7 +121,8 @@ def test_starting_again_warns_of_a_repeat_and_of_a_lack_of_approvers(gate, ada):
     case = gate.propose()
     gate.work(2 * HOUR)
     assert ["may repeat" in (said := ada.read(page(case, "again/"))), "Too few other people" in said] == [False, True]
-    gate.vote(gate.propose(), "bo")
+    gate.propose()
+    gate.person("bo")
     assert ["may repeat" in (said := ada.read(page(case, "again/"))), "Too few other people" in said] == [True, False]
 
 

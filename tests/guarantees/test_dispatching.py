@@ -215,6 +215,20 @@ def test_a_repeat_after_doubt_keeps_its_place_in_line(gate):
     assert (gate.status(urgent), gate.reload(urgent).proposal.code) == ("executed", "")
 
 
+def test_a_repeat_far_back_in_line_is_still_looked_for(gate):
+    provider = Provider(dedupes_for=timedelta(days=1), recovers=True)
+    gate.define(adapter=provider, max_batch=500, rate=Rate(1, timedelta(minutes=1)))
+    provider.before.append(lose)
+    doubtful = gate.approved()
+    gate.work()
+    for _ in range(5):
+        gate.approved(window=gate.window(closes_in=9 * MINUTE))
+    gate.work(after=MINUTE // 2)
+    provider.effects.append(doubtful.key)  # The first request lands after all.
+    gate.work(after=2 * MINUTE)
+    assert (gate.status(doubtful), doubtful.key in provider.requests) == ("executed", False)
+
+
 def test_a_worker_comes_back_for_the_next_slot_without_a_message(gate, worker):
     gate.define(adapter=Provider(), max_batch=500, rate=Rate(1, timedelta(minutes=1)))
     approved(gate, 2)

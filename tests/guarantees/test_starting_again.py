@@ -58,6 +58,17 @@ def test_the_provider_is_asked_once_more_about_what_was_in_doubt(gate, provide):
     assert (gate.reload(case).proposal.attention, Proposal.objects.count()) == ("contradicted", 1)
 
 
+def test_it_is_also_asked_when_a_person_has_overruled_a_late_yes(gate, provide):
+    provider, case, freeze = provide(recovers=True), gate.approved(), Freeze()
+    provider.before.append(freeze)
+    with freeze.holding(work_on, case):
+        gate.work(after=ABANDONED)
+        found_failed(gate, case)
+    found_failed(gate, case)
+    with refused("not-resolvable"):
+        again(gate, case)
+
+
 def test_what_the_provider_still_lacks_is_started_again(gate, provide):
     provider, case = provide(recovers=True), gate.approved()
     provider.before.append(lose)

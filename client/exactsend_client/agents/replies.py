@@ -12,6 +12,7 @@ INSTRUCTIONS = (
     '"yes". When it is "unknown", never propose that action again, in the same words or in others.'
 )
 IN_DOUBT = ("outcome_unknown", "verification_failed")
+_MAY_HAVE_HAPPENED = ("original-in-doubt", "database-restored")
 
 _NOT_YET = "The action has NOT happened yet."
 _NEVER = "The action has NOT happened, and this proposal will never be sent."
@@ -50,6 +51,7 @@ _RENDER_ANEW = (
 )
 
 REPEATED = "This call made nothing new: an identical call made this proposal at {when}."
+REPEATED_BY_HAND = "This call made nothing new: a person started an identical call again at {when}, as this proposal."
 HOW_TO_REPEAT = "Only if the user wants the action a second time, call again with repeat_of set to this proposal_id."
 BEHIND_DOUBT = "This call proposed nothing, because of this earlier action on the same target."
 MOVED_ON = "This call changed nothing. The proposal has been changed since: it is at revision {number}, as shown here."
@@ -88,7 +90,7 @@ def is_in_doubt(proposal: Proposal) -> bool:
 def _verdict(proposal: Proposal) -> tuple[Happened, str]:
     if not proposal.intact or proposal.status not in _WORDS:
         return _WORDS["outcome_unknown"]
-    if proposal.attention == "contradicted" or proposal.code == "original-in-doubt":
+    if proposal.attention == "contradicted" or (proposal.code in _MAY_HAVE_HAPPENED and not proposal.blocked):
         return _WORDS["outcome_unknown"]
     if proposal.status == "approved" and proposal.needs_revision:
         return "no", _RENDER_ANEW

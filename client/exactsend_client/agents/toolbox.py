@@ -75,7 +75,7 @@ class Toolbox:
 
     def _successor(self, proposal: Proposal) -> Proposal:
         """What now stands for it. A model that was told only of the failure would ask for the action once more."""
-        while proposal.started_again_as and not replies.is_in_doubt(proposal):
+        while proposal.started_again_as and proposal.attention != "contradicted":
             proposal = self._client.get(proposal.started_again_as)
         return proposal
 
@@ -140,6 +140,8 @@ class Toolbox:
             return Reply(self._client.cancel(proposal.id, comment=call.comment))
         except (errors.AlreadyConsumed, errors.ProposalClosed):
             return Reply(self._client.get(proposal.id), replies.TOO_LATE)
+        except errors.DatabaseRestored:
+            return Reply(self._client.get(proposal.id))
 
     def _window(self, kind: ActionType, not_before: datetime | None, not_after: datetime | None) -> dict[str, Any]:
         within = None if not_after else min(self._within or kind.max_window, kind.max_window)
@@ -167,11 +169,10 @@ def _same(one: object, other: object) -> bool:
 
 
 def _found(proposal: Proposal, call_id: str) -> Reply:
-    if proposal.follows:
-        return Reply(proposal, replies.STARTED_AGAIN)
     if proposal.context and proposal.context.text == call_id:
-        return Reply(proposal)
-    note = replies.REPEATED.format(when=proposal.created_at.isoformat(timespec="seconds"))
+        return Reply(proposal, replies.STARTED_AGAIN if proposal.follows else "")
+    words = replies.REPEATED_BY_HAND if proposal.follows else replies.REPEATED
+    note = words.format(when=proposal.created_at.isoformat(timespec="seconds"))
     return Reply(proposal, note if replies.is_in_doubt(proposal) else f"{note} {replies.HOW_TO_REPEAT}")
 
 
