@@ -22,7 +22,6 @@ BATCH = 250
 EVENT = ("id", "subject", "position", "name", "at", "note", "body")
 # Larger content is fetched one value at a time.
 _SMALL = 16_384
-_ESCAPE = re.compile(r"\\[\\bfnrt]")
 _UUID = re.compile("[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 
@@ -87,17 +86,6 @@ def events_of(subjects: Collection[str], *columns: str) -> dict[str, list[Any]]:
 def content(revision: Any, name: str) -> bytes:
     value = getattr(revision, name)
     return read(revision.proposal_id, revision.number, name) if value is None else value
-
-
-def texts(record: Record) -> Iterator[str]:
-    """The text that erasure would remove. Payloads are left out: they are rendered from the drafts."""
-    row = record.proposal
-    yield from (row.reason, row.context_text, row.context_url, row.requested_by, row.group)
-    yield from (event[EVENT.index("note")] for event in record.events)
-    for revision in record.revisions:
-        for name in ("manifest", "draft"):
-            # In JSON, a line end before a word would otherwise read as the letter n.
-            yield _ESCAPE.sub(" ", content(revision, name).decode(errors="replace"))
 
 
 def orphan() -> str:

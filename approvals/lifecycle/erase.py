@@ -13,7 +13,7 @@ from approvals.actors import SYSTEM, Actor
 from approvals.audit.verifier.history import ERASED
 from approvals.errors import Refusal
 from approvals.inspection import sightings
-from approvals.lifecycle import guards, store
+from approvals.lifecycle import guards, store, upkeep
 from approvals.lifecycle.case import Case
 from approvals.models import Approval, Attempt, AuditEvent, Execution, Proposal, Revision
 from approvals.models.proposals import FINISHED
@@ -37,6 +37,14 @@ def erase(ids: Collection[UUID], *, actor: Actor) -> dict[UUID, Refusal | None]:
         # Only now, so that the notes of events which the lock itself has just added go too.
         _empty([case for case in cases.values() if results[case.id] is None])
     return results
+
+
+def foresee(ids: Collection[UUID]) -> dict[UUID, Refusal | None]:
+    """What `erase` would answer."""
+    cases = store.load(ids)
+    for case in cases.values():
+        upkeep.catch_up(case)
+    return {each: _against(cases[each]) if each in cases else store.unknown(each) for each in ids}
 
 
 def finished_before(moment: int) -> QuerySet[Proposal]:

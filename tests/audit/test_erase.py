@@ -93,6 +93,32 @@ def test_everything_that_mentions_an_address_can_be_found_and_erased(gate):
     assert erased(*cases) == [True, True, False, False]
 
 
+@pytest.mark.parametrize(
+    ("text", "typed", "found"),
+    [
+        ("o'brien@example.test", "brien@example.test", False),
+        ("Write to 'brien@example.test'", "brien@example.test", True),
+        ("https://x.test/?to=ann%40example.test", "ann@example.test", True),
+        ("请联系ann@example.test谢谢", "ann@example.test", True),
+        ("王小明先生您好", "王小明", True),
+        ('Ann "Annie" Lee', 'Ann "Annie" Lee', True),
+        ("CORP\\nora", "corp\\nora", True),
+        ("Ann\nLee", "Ann  Lee", True),
+        ("Zoe\u0308", "Zoë", True),
+        ("Zoë", "Zoe", False),
+    ],
+)
+def test_a_mention_is_found_however_it_was_written(gate, text, typed, found):
+    gate.define()
+    case = gate.vote(gate.propose(draft={"text": text}), decision="reject")
+    assert run("erase", "--mentioning", typed, "--dry-run").split() == [str(case.id)] * found
+
+
+def test_a_dry_run_says_what_could_not_be_erased(gate):
+    gate.define()
+    assert "would not be erased. It is pending" in run("erase", str(gate.propose().id), "--dry-run")
+
+
 def test_retention_erases_only_what_has_been_settled_for_long_enough(sent, gate, settings):
     gate.endpoint.script(400)
     needs_a_person = gate.approved()

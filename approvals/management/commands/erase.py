@@ -1,6 +1,4 @@
-import re
 from argparse import ArgumentParser
-from collections.abc import Iterator
 from typing import Any
 from uuid import UUID
 
@@ -9,7 +7,7 @@ from django.utils import timezone
 
 from approvals import keys
 from approvals.actors import OPERATOR
-from approvals.audit import records, typed
+from approvals.audit import mentions, typed
 from approvals.audit.command import AuditCommand
 from approvals.lifecycle import erase
 
@@ -27,13 +25,15 @@ class Command(AuditCommand):
     def handle(self, *, ids: list[str], before: str, mentioning: str, dry_run: bool, **_: Any) -> None:
         keys.keyring().fit()
         chosen = _choose(ids, before.strip(), mentioning.strip())
+        batches = [chosen[at : at + erase.BATCH] for at in range(0, len(chosen), erase.BATCH)]
         if dry_run:
-            for proposal_id in chosen:
-                self.say(str(proposal_id))
+            for batch in batches:
+                for proposal_id, refusal in erase.foresee(batch).items():
+                    self.say(f"{proposal_id} would not be erased. {refusal.message}" if refusal else str(proposal_id))
             return
         refused = 0
-        for at in range(0, len(chosen), erase.BATCH):
-            for proposal_id, refusal in erase.erase(chosen[at : at + erase.BATCH], actor=OPERATOR).items():
+        for batch in batches:
+            for proposal_id, refusal in erase.erase(batch, actor=OPERATOR).items():
                 if refusal:
                     refused += 1
                     self.say(f"{proposal_id} was not erased. {refusal.message}")
@@ -49,17 +49,8 @@ def _choose(ids: list[str], before: str, mentioning: str) -> list[UUID]:
         moment = typed.Period(typed.day(before), None, timezone.get_default_timezone()).span.start
         return list(erase.finished_before(moment).values_list("id", flat=True))
     if mentioning:
-        return list(_mentioning(mentioning.casefold()))
+        return list(mentions.of(mentioning))
     try:
         return list(dict.fromkeys(UUID(each.strip(" ,\r\n")) for each in ids))
     except ValueError:
         raise CommandError("A proposal's id looks like 01a2d5fd-730b-7f91-b8b3-0def1e5de83b.") from None
-
-
-def _mentioning(text: str) -> Iterator[UUID]:
-    # Whole words only, since erasing ann@example.test must not take joann@example.test with it.
-    pattern = re.compile(rf"(?<![\w.+-]){re.escape(text)}(?![\w-]|\.\w)")
-    for batch in records.everything():
-        for record in batch:
-            if any(text in (folded := each.casefold()) and pattern.search(folded) for each in records.texts(record)):
-                yield record.proposal.id
