@@ -266,3 +266,11 @@ def test_what_the_provider_had_disowned_is_disowned_again_once_it_is_recovered(g
     run("acknowledge_restore", "--since", "2027-01-15")
     gate.work(after=MINUTE)
     assert (proved(case)["status"], gate.history(case).count("execution.recovered")) == ("verification_failed", 1)
+
+
+def test_a_backup_is_not_from_the_future(gate, backup):
+    assert "has yet to begin" in fails("acknowledge_restore", "--since", "2027-12-30")
+
+
+def test_a_misspelt_currency_is_not_answered_with_yes(gate):
+    assert "ERU is not a currency" in fails("check_approvers", "--over", "10,000 ERU")

@@ -4,7 +4,7 @@ from typing import Any
 
 from django.core.management import CommandError
 
-from approvals import keys
+from approvals import clock, keys
 from approvals.actors import OPERATOR
 from approvals.audit import typed
 from approvals.audit.command import AuditCommand
@@ -37,6 +37,8 @@ class Command(AuditCommand):
                 "database was restored, give --since DATE."
             )
         moment = typed.Period(day, None, UTC).span.start if day else None
+        if moment and moment > clock.now():
+            raise CommandError(f"{day} has yet to begin in UTC. Give the day on which the backup was made.")
         if dry_run:
             for proposal_id in restore.in_question(since=moment):
                 self.say(str(proposal_id))

@@ -2,6 +2,7 @@ from argparse import ArgumentParser
 from collections import Counter
 from typing import Any
 
+from babel.numbers import is_currency
 from django.core.management import CommandError
 
 from adapters.currencies import money
@@ -9,6 +10,7 @@ from approvals import clock
 from approvals.audit import export, typed, verify
 from approvals.audit.command import AuditCommand, add_selection, selection
 from approvals.audit.verifier.history import History
+from approvals.models import Proposal
 
 
 class Command(AuditCommand):
@@ -26,6 +28,8 @@ class Command(AuditCommand):
         if approvers < 1:
             raise CommandError("--approvers must be 1 or more.")
         (period, types), floor = selection(options), typed.amount(over) if over else None
+        if floor and not is_currency(floor[1]) and not Proposal.objects.filter(currency=floor[1]).exists():
+            raise CommandError(f"{floor[1]} is not a currency, and no proposal uses it.")
         span, checked, exceptions, unjudged = period.span, Counter[bool](), [], Counter[str]()
 
         def visit(history: History) -> None:
