@@ -9,11 +9,14 @@ from django.utils import timezone
 
 from approvals.actors import OPERATOR, Actor
 from approvals.lifecycle import people
-from exactsend.signin import factors
+from exactsend.signin import factors, throttle
 
 
 def deactivate(user: User, *, actor: Actor) -> None:
     people.set_active(user, active=False, actor=actor)
+    if not user.has_usable_password():
+        user.set_unusable_password()  # A new one, which ends an invitation's link for good.
+        user.save(update_fields=["password"])
     # Django only ignores the sessions, so reactivating would bring a stolen one back.
     live = Session.objects.filter(expire_date__gt=timezone.now()).iterator()
     theirs = [session.pk for session in live if session.get_decoded().get(SESSION_KEY) == str(user.pk)]
@@ -27,5 +30,6 @@ def reset_sign_in(user: User) -> None:
         factors.record_removal(user, authenticator, actor=OPERATOR)
         authenticator.delete()
     people.set_password(user, None, actor=OPERATOR)  # Which also ends every session.
+    throttle.forgive(*throttle.on_code(user))
     user.last_login = None
     user.save(update_fields=["last_login"])

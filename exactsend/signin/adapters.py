@@ -48,6 +48,9 @@ class AccountAdapter(DefaultAccountAdapter):
         return turn_away(request, "This account has no access to the console.")
 
     def post_login(self, request: HttpRequest, user: User, **options: Any) -> HttpResponseBase:
+        if refusal := self.pre_login(request, user):  # They may have lost access while asked for a second factor.
+            self.logout(request)
+            return refusal
         response: HttpResponseBase = super().post_login(request, user, **options)
         throttle.remember_browser(response, user)
         return response

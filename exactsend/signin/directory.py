@@ -3,6 +3,7 @@
 No page here changes a name, an email address, a password or a second factor: each would hand over the account.
 """
 
+import json
 from typing import Any
 
 from allauth.mfa.models import Authenticator
@@ -90,6 +91,7 @@ def person(request: HttpRequest, user_id: int) -> HttpResponse:
         "person": user,
         "is_invited": invitations.is_open(user),
         "can_mail": can_mail,
+        "seen": _standing(user),
         "factors": sorted({factors.describe(each.type) for each in factors.of(user)}),
         "history": pages.history(people.subject(user.pk)),
     }
@@ -100,6 +102,8 @@ def person(request: HttpRequest, user_id: int) -> HttpResponse:
 def _change(request: HttpRequest, user: User, *, can_mail: bool) -> None:
     actor = frame.actor(request)
     match request.POST.get("do"):
+        case "access" if request.POST.get("seen", _standing(user)) != _standing(user):
+            raise Refusal("not-resolvable", "Their roles have changed since you opened the page. Look again, and save.")
         case "access":
             people.set_access(user, **_access(request), actor=actor)
             messages.success(request, "The roles are saved.")
@@ -113,6 +117,11 @@ def _change(request: HttpRequest, user: User, *, can_mail: bool) -> None:
             _mail_invitation(request, user)
         case _:
             raise pages.no_such_change()
+
+
+def _standing(user: User) -> str:
+    """The form posts every role, so an old page would give back one that has since been taken."""
+    return json.dumps([user.is_superuser, people.roles_of(user)])
 
 
 def _access(request: HttpRequest) -> dict[str, Any]:

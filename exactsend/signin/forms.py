@@ -39,8 +39,7 @@ class _CodeOnce(forms.Form):
 
     def clean_code(self) -> str:
         code = self.cleaned_data["code"] = "".join(filter(str.isalnum, self.cleaned_data["code"]))
-        # Only somebody who has the password gets this far, so the limit can be on the account alone.
-        with throttle.guess(Limit(f"code {self.user.pk}", 5, 5), Limit(f"codes {self.user.pk}", 30, 24 * 60)):
+        with throttle.guess(*throttle.on_code(self.user)):
             super().clean_code()  # type: ignore[misc]
             try:
                 throttle.spend(Limit(f"used {self.user.pk} {code}", 1, 2))

@@ -56,12 +56,21 @@ def guess(*limits: Limit) -> Iterator[None]:
     Strike.objects.filter(pk__in=[strike.pk for strike in strikes]).delete()
 
 
+def forgive(*limits: Limit) -> None:
+    Strike.objects.filter(key__in=[each.key for each in limits]).delete()
+
+
 def on_password(request: HttpRequest, name: str, user: User | None) -> list[Limit]:
     """A browser in which the person has signed in before has its own allowance, which no stranger can use up."""
     if user and (browser := request.get_signed_cookie(_cookie(user), None, user.password, _KNOWN_FOR)):
         return [Limit(f"browser {user.pk} {browser}", 5, 5)]
     account = f"account {user.get_username() if user else name.casefold()}"
     return [Limit(f"{account} from {_network(_client(request))}", 5, 5), Limit(account, 30, 15), *on_address(request)]
+
+
+def on_code(user: User) -> list[Limit]:
+    """Only somebody who has the password gets this far, so the limit can be on the account alone."""
+    return [Limit(f"code {user.pk}", 5, 5), Limit(f"codes {user.pk}", 30, 24 * 60)]
 
 
 def on_address(request: HttpRequest) -> list[Limit]:
