@@ -63,6 +63,8 @@ def enrolled(user_id: object) -> dict[str, dict[str, Any]]:
     for event in AuditEvent.objects.filter(subject=subject, name__in=[_ENROLLED, _REMOVED]).order_by("position"):
         if keys.is_authentic("event", bytes(event.body), event.mac) and event.content["subject"] == subject:
             found[event.content["data"]["credential_id"]] = event.content["data"]
+        elif event.name == _REMOVED:
+            found.clear()  # It cannot be told which was removed, as on a host that lacks the newest key.
     return {name: key for name, key in found.items() if key.get("rp_id") == rp_id()}
 
 

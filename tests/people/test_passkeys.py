@@ -116,6 +116,15 @@ def test_a_removed_passkey_is_refused(gate, key, case, vote):
         vote(signed)
 
 
+def test_a_removal_that_this_host_cannot_check_still_counts(gate, key, case, vote):
+    signed = key.sign(case)
+    passkeys.remove(gate.person(), credential_id=key.id, actor=key.actor)
+    with tampering():
+        AuditEvent.objects.filter(id=AuditEvent.objects.latest("id").id).update(mac="0badc0de:00")
+    with refused("passkey-required"):
+        vote(signed)
+
+
 def test_an_enrolment_moved_to_another_person_with_sql_does_not_count(gate, key, case, vote):
     bobs = Key(gate, "bob")
     signed = bobs.sign(case, asked_of=key.actor)
