@@ -107,6 +107,11 @@ class Case:
         return int(self.revision.terms["window"]["not_after"])
 
     @property
+    def approvable_from(self) -> int:
+        """An approval given before this would lapse before the window opens."""
+        return self.not_before - self.policy.ttl
+
+    @property
     def quorum(self) -> Quorum:
         quorum: Quorum = self.revision.terms["quorum"]
         return quorum

@@ -68,7 +68,7 @@ def against_voting(case: Case, decision: Decision, actor: Actor) -> Refusal | No
         return None
     if refusal := access.against_approving(case, actor) or guards.against_following(case):
         return refusal
-    if case.now < (earliest := case.not_before - case.policy.ttl):
+    if case.now < (earliest := case.approvable_from):
         message = f"An approval given now would lapse before the window opens. It can be given from {iso(earliest)}."
         return Refusal("approval-would-expire", message, approvable_from=earliest)
     return None

@@ -152,7 +152,7 @@ def _prepare(submission: Submission, definition: Definition, actor: Actor, state
 
 def _matches_direct(case: Case, action: Action) -> bool:
     direct = case.defined.direct
-    if direct is None or case.now + case.policy.ttl < case.not_before:
+    if direct is None or case.now < case.approvable_from:
         return False
     try:
         return bool(direct.when(action))

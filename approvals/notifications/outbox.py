@@ -11,7 +11,8 @@ from adapters.base import CannotTell, Deadline, NotSent, Refused
 from approvals import clock, sql
 from approvals.lifecycle import store, upkeep
 from approvals.lifecycle.case import Case
-from approvals.models.notices import Inbox, Notice
+from approvals.models import Status
+from approvals.models.notices import Inbox, Notice, Topic
 from approvals.notifications import audience, wording
 from approvals.notifications.audience import Person, Reader
 
@@ -32,6 +33,7 @@ def run() -> None:
     now = clock.now()
     if not Notice.objects.filter(due_at__lte=now).exists():
         return
+    _put_off_the_early(now)
     readers = audience.readers()
     latest = _open_round(readers, now)
     inboxes = Inbox.objects.filter(key__in=readers)
@@ -39,6 +41,14 @@ def run() -> None:
         _tell_all(ready, readers, latest)
     everyone_told = inboxes.aggregate(least=Min("told", default=latest))["least"]
     Notice.objects.filter(Q(round__lte=everyone_told) | Q(due_at__lt=now - GIVE_UP_AFTER), round__isnull=False).delete()
+
+
+def _put_off_the_early(now: int) -> None:
+    """These were timed by the ttl of their day. Under a shorter one, votes are taken only later."""
+    timed = Notice.objects.filter(round=None, due_at__lte=now, topic__in=[Topic.OPENED, Topic.REMINDER])
+    for case in store.load(set(timed.values_list("proposal", flat=True))).values():
+        if case.status == Status.PENDING and case.intact and now < case.approvable_from:
+            timed.filter(proposal=case.id).update(due_at=case.approvable_from)
 
 
 def _open_round(readers: Collection[str], now: int) -> int:

@@ -40,7 +40,7 @@ def _news(case: Case) -> Iterator[tuple[str, int]]:
             yield case.proposal.attention, case.now + _PATIENCE.get(case.proposal.attention, 0)
     elif events & {"approval.requested", "approval.revised"}:
         yield Topic.REQUESTED if "approval.requested" in events else Topic.REVISED, case.now
-        opens, closes = max(case.now, case.not_before - case.policy.ttl), case.proposal.closes_at
+        opens, closes = max(case.now, case.approvable_from), case.proposal.closes_at
         if opens > case.now:
             yield Topic.OPENED, opens
         if (lead := (closes - opens) // 4) >= _SHORTEST_REMINDER:

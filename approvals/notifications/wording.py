@@ -58,7 +58,7 @@ def _lines(case: Case, topic: str, details: bool) -> list[str]:
         if row.amount is not None:
             lines.append(f"Amount: {money(row.amount, row.currency)}")
     if topic in WANTS_A_VOTE:
-        if (opens := case.not_before - case.policy.ttl) > case.now:
+        if (opens := case.approvable_from) > case.now:
             lines.append(f"Can be approved from: {_time(opens)}")
         lines.append(f"Decide by: {_time(row.closes_at)}")
     return lines

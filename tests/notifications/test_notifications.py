@@ -181,6 +181,18 @@ def test_trouble_is_told_once_to_approvers_and_the_requester(gate, hook, smtp, f
     assert {message.recipients[0] for message in smtp.messages} == {"ada@example.test", "kim@example.test"}
 
 
+def test_votes_are_said_to_be_open_only_once_a_shorter_ttl_lets_them(gate, smtp):
+    gate.person()
+    gate.define(ttl=timedelta(hours=2))
+    case = gate.propose(window=gate.window(4 * HOUR, 9 * HOUR))
+    tick(gate)
+    govern.override("hook", {"ttl": timedelta(minutes=10)}, actor=OPERATOR)
+    tick(gate, 230 * MINUTE - 1)
+    assert subjects(smtp) == ["New request: hook"]
+    tick(gate, 1)
+    assert (subjects(smtp)[1:], gate.vote(case).status) == (["Open for votes: hook"], "approved")
+
+
 def test_an_approved_action_that_expires_unsent_is_told(gate, hook, smtp):
     govern.pause("hook", paused=True, actor=OPERATOR)
     gate.approved(window=gate.window(closes_in=2 * MINUTE))
