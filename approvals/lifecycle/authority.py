@@ -13,10 +13,10 @@ from django.db import transaction
 from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.db.models.signals import m2m_changed, post_save
 
+from approvals import registry
 from approvals.audit.roles import AUDITOR
 from approvals.lifecycle import store
 from approvals.models import Approval, Proposal
-from approvals.registry import MAX_BATCH
 
 User = get_user_model()
 
@@ -32,15 +32,18 @@ def _apply_on_commit(user_ids: list[Any]) -> None:
 
     def catch_up() -> None:
         ids = list(resting_on(user_ids).values_list("id", flat=True))
-        for at in range(0, len(ids), MAX_BATCH):
-            with store.locked(ids[at : at + MAX_BATCH]):
+        for at in range(0, len(ids), registry.MAX_BATCH):
+            with store.locked(ids[at : at + registry.MAX_BATCH]):
                 pass
 
     transaction.on_commit(catch_up, robust=True)
 
 
-def _user_saved(instance: Any, created: bool, raw: bool, **_: Any) -> None:
-    if not (created or raw or instance.is_active):
+def _user_saved(instance: Any, created: bool, raw: bool, update_fields: frozenset[str] | None, **_: Any) -> None:
+    if created or raw or (update_fields and update_fields.isdisjoint(("is_active", "is_staff"))):
+        return
+    roles = [role for each in registry.definitions.values() for role in each.approver_roles]
+    if not instance.is_active or (not instance.is_staff and instance.groups.filter(name__in=roles).exists()):
         _apply_on_commit([instance.pk])
 
 

@@ -38,7 +38,8 @@ def find(name: str) -> "User | None":
 
 
 def with_email(email: str) -> "list[User]":
-    return _holders(email.strip(), get_user_model().get_email_field_name())
+    model = get_user_model()
+    return _holders(email.strip(), field) if hasattr(model, field := model.get_email_field_name()) else []
 
 
 def _holders(value: str, field: str) -> "list[User]":
@@ -48,7 +49,7 @@ def _holders(value: str, field: str) -> "list[User]":
     if value.isascii():
         return list(everyone.filter(Q((f"{field}__iexact", value))))
     # SQLite folds the case of ASCII letters only.
-    return [user for user in everyone.iterator() if fields.same_name(value, getattr(user, field) or "")]
+    return [user for user in everyone.iterator() if fields.same_name(value, str(getattr(user, field) or ""))]
 
 
 def roles_in_use() -> set[str]:
@@ -69,9 +70,11 @@ def add(name: str, *, email: str = "", roles: Collection[str] = (), admin: bool 
         name = model._meta.get_field(model.USERNAME_FIELD).clean(model.normalize_username(name.strip()), None)  # type: ignore[union-attr]
     user = model(**{model.USERNAME_FIELD: name})
     with transaction.atomic():
-        _claim(name, user, path="name")
+        _claim(str(name), user, path="name")
         if email := _checked_email(email, user):
             setattr(user, user.get_email_field_name(), email)
+        elif hasattr(user, user.get_email_field_name()) and _shares_its_email(user):
+            raise Refusal("invalid-field", "Each account needs an email address of its own here.", path="email")
         user.is_staff = True
         user.set_unusable_password()
         user.save()
@@ -148,8 +151,24 @@ def _checked_email(email: str, user: "User") -> str:
             validate_email(email)
             if len(email) > fields.LONGEST["requested_by"]:
                 raise ValidationError("It is too long.")
+        if not hasattr(user, field := user.get_email_field_name()):
+            raise Refusal("invalid-field", "Accounts have no email address here.", path="email")
+        if field == user.USERNAME_FIELD and not fields.same_name(email, user.get_username()):
+            raise Refusal(
+                "invalid-field", "The email address is the user name here, so they cannot differ.", path="email"
+            )
         _claim(email, user, path="email")
     return email
+
+
+def _shares_its_email(user: "User") -> bool:
+    """Whether a new account's empty address would break a model's own rule that addresses are unique."""
+    field = user.get_email_field_name()
+    try:
+        user.validate_unique(exclude={each.name for each in user._meta.fields} - {field})
+    except ValidationError:
+        return True
+    return False
 
 
 def _claim(name: str, user: "User", *, path: str) -> None:

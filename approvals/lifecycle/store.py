@@ -76,7 +76,7 @@ def _votes() -> QuerySet[Any, Any]:
 @Prepared
 def _roles() -> QuerySet[Any, Any]:
     active = get_user_model()._default_manager.filter(Among("pk", "ids"), is_active=True)
-    return active.values_list("pk", "groups__name")
+    return active.values_list("pk", "is_staff", "groups__name")
 
 
 def _content(*names: str) -> Prepared:
@@ -145,10 +145,10 @@ def unknown(proposal_id: object) -> Refusal:
 
 
 def roles_of(user_ids: Collection[Any]) -> dict[Any, frozenset[str]]:
-    """The group names of each of these people who is active."""
+    """The group names of each of these people who is active. Only staff hold any."""
     roles: dict[Any, frozenset[str]] = defaultdict(frozenset)
-    for user_id, role in _roles(ids=list(user_ids)) if user_ids else ():
-        roles[user_id] |= {role} if role else set()
+    for user_id, is_staff, role in _roles(ids=list(user_ids)) if user_ids else ():
+        roles[user_id] |= {role} if role and is_staff else set()
     return dict(roles)
 
 

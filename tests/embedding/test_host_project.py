@@ -94,3 +94,52 @@ with isolation.isolated():  # Even then, the database is the real one.
     # A scratch PostgreSQL database has a test database's name.
     shop.env.pop("DATABASE_URL", None)
     shop.manage("shell", "-c", f"exec({code!r}, {{}})", python=sys.executable)
+
+
+_BARE_USER = """
+class Member(AbstractBaseUser, PermissionsMixin):
+    is_active = models.BooleanField(default=True)
+    is_staff = models.BooleanField(default=False)
+    objects = BaseUserManager()
+"""
+
+
+@pytest.mark.parametrize(
+    ("fields", "first", "second", "refusal"),
+    [
+        (
+            "number = models.IntegerField(unique=True); USERNAME_FIELD = 'number'",
+            "1001",
+            "1002 --email a@shop.test",
+            "no email",
+        ),
+        (
+            "email = models.EmailField(unique=True); USERNAME_FIELD = 'email'",
+            "a@shop.test",
+            "b@shop.test --email c@shop.test",
+            "cannot differ",
+        ),
+        (
+            "name = models.SlugField(unique=True); email = models.EmailField(unique=True); USERNAME_FIELD = 'name'",
+            "ada",
+            "bo",
+            "of its own",
+        ),
+    ],
+)
+def test_add_approver_suits_any_user_model(shop, fields, first, second, refusal):
+    imports = "from django.contrib.auth.models import *\nfrom django.db import models\n"
+    shop.append("support/models.py", f"{imports}{_BARE_USER}    {fields}")
+    shop.append("shop/settings.py", "AUTH_USER_MODEL = 'support.Member'")
+    shop.manage("makemigrations", "support")
+    script = f"""
+from django.core.management import CommandError, call_command
+call_command("migrate", verbosity=0)
+call_command("add_approver", {first!r}, "--role=ops")
+try:
+    call_command("add_approver", *{second!r}.split(), "--role=ops")
+except CommandError as error:
+    print(error)
+"""
+    said = shop.manage("shell", "--command", script)
+    assert (f"Added {first}: ops." in said, refusal in said) == (True, True)

@@ -246,14 +246,15 @@ def test_deactivating_a_person_cancels_what_they_proposed(gate, provide):
     assert (gate.status(case), provider.requests) == ("canceled", [])
 
 
-def _set_active(user, active):
-    user.is_active = active
+def _save(user, **flags):
+    vars(user).update(flags)
     user.save()
 
 
 # As a host project's own admin would take authority away, and give it back.
 LOSSES = {
-    "deactivated": (lambda user, _: _set_active(user, False), lambda user, _: _set_active(user, True)),
+    "deactivated": (lambda user, _: _save(user, is_active=False), lambda user, _: _save(user, is_active=True)),
+    "no longer staff": (lambda user, _: _save(user, is_staff=False), lambda user, _: _save(user, is_staff=True)),
     "role taken": (lambda user, role: user.groups.clear(), lambda user, role: user.groups.set([role])),
     "left the group": (lambda user, role: role.user_set.clear(), lambda user, role: role.user_set.add(user)),
     "made an auditor": (

@@ -194,6 +194,12 @@ class TestIdempotency:
         cases = race(*[lambda: gate.propose(key="k")] * 16)
         assert {case.id for case in cases} == {Proposal.objects.get().id}
 
+    def test_a_customer_who_is_only_named_can_still_be_deleted(self, gate):
+        gate.define()
+        kim = gate.person("kim", roles=[], is_staff=False)
+        assert gate.propose(requested_by="KIM").proposal.requester_id is None
+        assert kim.delete()[0] == 1
+
     def test_a_replay_that_lost_a_race_is_compared_as_it_was_given(self, gate):
         gate.define()
         original = gate.propose(draft={"amount": Decimal("-0e0")}, key="k")
