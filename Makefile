@@ -13,7 +13,7 @@ demo: $(VENV)/.runtime ## Run the demo; ARGS="--bind 127.0.0.1:8001" passes opti
 	@$(BIN)/exactsend demo $(ARGS)
 
 test: $(VENV)/.dev ## Run the tests; ARGS="tests/api -x" passes options
-	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 8 --dist loadfile $(ARGS)
+	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 8 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 lint: export EXACTSEND_HOME := $(VENV)/lint-home
 lint: $(VENV)/.dev ## Check style, types, imports, migrations and deployment settings
