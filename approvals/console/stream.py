@@ -5,6 +5,7 @@ text leaves only a slot in the rendered page, which is filled on the way out.
 """
 
 from collections.abc import Iterator
+from functools import cache
 from itertools import zip_longest
 from secrets import token_hex
 from typing import Any
@@ -23,10 +24,12 @@ class Stream:
     def __init__(self) -> None:
         self.slot = SafeString(token_hex(16))
         self.waiting: list[Iterator[str]] = []
+        # A batch repeats the same names and headers in every item.
+        self.marked = cache(marks.html)
 
     def text(self, text: str, start: int) -> SafeString:
         if len(text) - start <= PIECE:
-            return marks.html(text[start:])
+            return self.marked(text[start:])
         return self._later(f'<span class="part">{marks.html(piece)}</span>' for piece in _text_pieces(text, start))
 
     def exact(self, payload: bytes) -> SafeString:

@@ -26,8 +26,12 @@ def named(name: str) -> ZoneInfo | None:
 
 
 def of(request: HttpRequest) -> tzinfo:
-    given = (named(unquote(request.COOKIES[name])) for name in (CHOSEN, DETECTED) if name in request.COOKIES)
-    return next(filter(None, given), None) or timezone.get_current_timezone()
+    """Kept on the request, since a batch's page asks a thousand times."""
+    if "exactsend_zone" not in (kept := vars(request)):
+        given = (named(unquote(request.COOKIES[name])) for name in (CHOSEN, DETECTED) if name in request.COOKIES)
+        kept["exactsend_zone"] = next(filter(None, given), None) or timezone.get_current_timezone()
+    zone: tzinfo = kept["exactsend_zone"]
+    return zone
 
 
 def local(moment: int, zone: tzinfo) -> datetime:

@@ -97,7 +97,7 @@ def facts(context: Context, fields: Iterable[Field], style: str = "") -> str:
     """Fields as a list of terms. A template's loop would take a third of the time of a batch's page."""
     stream = _stream(context)
     rows = "".join(
-        f"<dt>{marks.html(each.path) or 'value'}</dt>"
+        f"<dt>{stream.marked(each.path) or 'value'}</dt>"
         f'<dd class="text {each.kind}-value">{stream.text(each.value, 0)}</dd>'
         for each in fields
     )
