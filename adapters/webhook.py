@@ -28,11 +28,12 @@ _METHODS = ("POST", "PUT", "PATCH", "DELETE")
 _OUR_HEADERS = ("idempotency-key", "webhook-id", "webhook-timestamp", "webhook-signature")
 _SECRET_NAME = re.compile(
     r"auth(?!or(?!i[sz]))|cookie|credential|hmac|jwt|passphrase|passw|pwd|secret|signature|token"
-    r"|(?:access|api|app|client|private|subscription)[-_]?key|^key$|(?<![a-z])(?:sig|pass)(?![a-z])",
+    r"|(?:access|api|app|client|private|subscription)[-_]?key|(?:access|function|pass|security)[-_]?code"
+    r"|^key$|(?<![a-z])(?:sig|pass)(?![a-z])",
     re.IGNORECASE,
 )
 # These as often say where a request goes, as `project_key=EU` does, and that must stay under the digest.
-_SECRET_IF_LONG, _LONG = re.compile("key(?!word)|^code$|session", re.IGNORECASE), 12
+_SECRET_IF_LONG, _LONG = re.compile("key(?!word)|^code$|session", re.IGNORECASE), 16
 _PARAMETER = re.compile(r"(?<![^&])([^&=]+)=([^&]+)")
 _URL_SAFE = "/?%:@!$&'()*+,;=[]"
 # Common servers refuse a request line of 8 KB.

@@ -18,9 +18,13 @@ _JSON_ESCAPE = regex.compile(r'\\(["\\])|\\[bfnrt]')
 def of(text: str) -> Iterator[UUID]:
     """Whole words only, since erasing ann@example.test must not take joann@example.test with it."""
     words = _folded(text).split()
-    before = rf"(?<!{_LETTER}|[.+-]|{_LETTER}['\u2019])" if "@" in text else rf"(?<!{_LETTER}|[.+-])"
+    before, after = rf"{_LETTER}|[.+-]", rf"{_LETTER}|-|\.{_LETTER}"
+    if "@" in text:
+        # An address goes on over an apostrophe or a dot, and in the script with which it begins or ends.
+        before += r"|\w['\u2019]" + r"|\w" * (not words[0][0].isascii())
+        after += r"|\.\w" + r"|\w" * (not words[-1][-1].isascii())
     body = r"\s+".join(map(regex.escape, words))
-    pattern = regex.compile(rf"{before}{body}(?!{_LETTER}|-|\.{_LETTER})", regex.V1)
+    pattern = regex.compile(rf"(?<!{before}){body}(?!{after})", regex.V1)
     for batch in records.everything():
         for record in batch:
             if any(words[0] in each and pattern.search(each) for each in _forms(record)):

@@ -111,10 +111,7 @@ def context(value: object) -> tuple[str, str]:
 
 
 def requester(value: object, *, required: bool) -> tuple[str, Any]:
-    """The person on whose behalf a proposal is made, and the id of their account if they are staff.
-
-    A customer of a host project is not linked, since a linked account can never be deleted.
-    """
+    """The person on whose behalf a proposal is made, and the id of their account if they have one."""
     name = text(value, "requested_by")
     if not name:
         if required:
@@ -127,18 +124,18 @@ def requester(value: object, *, required: bool) -> tuple[str, Any]:
     named = Q((f"{model.USERNAME_FIELD}__iexact", name))
     if hasattr(model, model.get_email_field_name()):
         named |= Q((f"{model.get_email_field_name()}__iexact", name))
-    everyone = model._default_manager.order_by("-is_staff", "pk").values_list(model.USERNAME_FIELD, "pk", "is_staff")
-    account = everyone.filter(named).first()
-    if account is None and not name.isascii():
+    user_id = model._default_manager.filter(named).order_by("pk").values_list("pk", flat=True).first()
+    if user_id is None and not name.isascii():
         # SQLite folds the case of ASCII letters only.
-        account = next((each for each in everyone.iterator() if same_name(str(each[0]), name)), None)
+        everyone = model._default_manager.values_list(model.USERNAME_FIELD, "pk").iterator()
+        user_id = next((pk for username, pk in everyone if same_name(str(username), name)), None)
     try:
-        if account is None:
+        if user_id is None:
             validate_email(name)
     except ValidationError:
         message = "requested_by must be one email address, or the name of an existing user."
         raise Refusal("invalid-requester", message, path="requested_by") from None
-    return name, account[1] if account and account[2] else None
+    return name, user_id
 
 
 def same_name(one: str, other: str) -> bool:

@@ -67,7 +67,10 @@ class Proposal(models.Model):
     token = models.ForeignKey(Token, models.PROTECT, null=True, db_index=False, related_name="proposals")
     user = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, null=True, db_index=False, related_name="+")
     requested_by = models.CharField(max_length=254, blank=True)
-    requester = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, null=True, db_index=False, related_name="+")
+    # Being named must not keep a host's customer from being deleted, and the seal covers the id, so it is left behind.
+    requester = models.ForeignKey(
+        settings.AUTH_USER_MODEL, models.DO_NOTHING, null=True, db_index=False, db_constraint=False, related_name="+"
+    )
     editors = models.JSONField(default=list)
     follows = models.ForeignKey("self", models.PROTECT, null=True, db_index=False, related_name="successors")
     key_sha256 = models.CharField(max_length=64, null=True)  # noqa: DJ001  Nulls do not clash in its constraint.

@@ -170,7 +170,9 @@ def test_a_new_destination_is_noticed_but_a_rotated_secret_is_not(change, same):
     assert Webhook(**arguments | change).points_at(action, envelope) is same
 
 
-HARMLESS = "author=1&keywords=refund,late-delivery&account_code=DE89370400440532013000&design=3&code=4&project_key=5"
+HARMLESS = (
+    "author=1&keywords=refund,late-delivery&account_code=DE893704004405320&design=3&code=4&project_key=PAYMENTS-TEST"
+)
 SECRET_NAMES = [
     "token",
     "API_KEY",
@@ -181,6 +183,7 @@ SECRET_NAMES = [
     "X-Amz-Signature",
     "AWSAccessKeyId",
     "pwd",
+    "access_code",
 ]
 
 
@@ -276,6 +279,6 @@ def test_a_bad_argument_is_named_without_its_secret(argument, value):
 
 @pytest.mark.parametrize("name", ["code", "x-functions-key", "session_id"])
 def test_a_long_value_under_a_doubtful_name_is_taken_for_a_secret(name):
-    assert Webhook(f"https://shop.test/?{name}={'k' * 12}").url == f"https://shop.test/?{name}=[secret]"
+    assert Webhook(f"https://shop.test/?{name}={'k' * 16}").url == f"https://shop.test/?{name}=[secret]"
     with pytest.raises(InvalidAdapter, match="in secret_headers"):
-        Webhook("https://shop.test/", headers={name: "k" * 12})
+        Webhook("https://shop.test/", headers={name: "k" * 16})

@@ -100,6 +100,8 @@ def test_everything_that_mentions_an_address_can_be_found_and_erased(gate):
         ("Write to 'brien@example.test'", "brien@example.test", True),
         ("https://x.test/?to=ann%40example.test", "ann@example.test", True),
         ("请联系ann@example.test谢谢", "ann@example.test", True),
+        ("李明@example.test", "明@example.test", False),
+        ("ann@example.co.中国", "ann@example.co", False),
         ("王小明先生您好", "王小明", True),
         ('Ann "Annie" Lee', 'Ann "Annie" Lee', True),
         ("CORP\\nora", "corp\\nora", True),

@@ -197,8 +197,20 @@ class TestIdempotency:
     def test_a_customer_who_is_only_named_can_still_be_deleted(self, gate):
         gate.define()
         kim = gate.person("kim", roles=[], is_staff=False)
-        assert gate.propose(requested_by="KIM").proposal.requester_id is None
+        case = gate.propose(requested_by="KIM")
         assert kim.delete()[0] == 1
+        gate.vote(case)
+        gate.work()
+        assert gate.status(case) == "executed"
+
+    def test_a_customer_who_is_named_cannot_approve_once_promoted_under_a_new_address(self, gate):
+        gate.define()
+        nora = gate.person("nora", is_staff=False)
+        case = gate.propose(requested_by=nora.email)
+        nora.is_staff, nora.email = True, "nora@corp.test"
+        nora.save()
+        with refused("self-approval"):
+            gate.vote(case, "nora")
 
     def test_a_replay_that_lost_a_race_is_compared_as_it_was_given(self, gate):
         gate.define()
