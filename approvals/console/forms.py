@@ -113,7 +113,7 @@ class JsonOrText(Json):
     """For a list or an object whose schema takes a string as well."""
 
     def read(self, typed: str) -> Any:
-        return super().read(typed) if typed.lstrip().startswith(("[", "{", '"')) else typed
+        return super().read(typed) if typed.lstrip().startswith(("[", "{")) else typed
 
 
 class DraftForm(forms.Form):

@@ -136,7 +136,10 @@ def test_what_was_started_again_keeps_its_claims_apart_from_the_person_who_did_i
     assert "It was already started again" in bo.read(bo.get(page(case, "again/")).url)
 
 
-@pytest.mark.parametrize(("typed", "stored"), [("a@x.test, b@x.test",) * 2, ("", ""), ('["a@x.test"]', ["a@x.test"])])
+@pytest.mark.parametrize(
+    ("typed", "stored"),
+    [("a@x.test, b@x.test",) * 2, ('"Lee, Kim" <kim@x.test>',) * 2, ("", ""), ('["a@x.test"]', ["a@x.test"])],
+)
 def test_a_list_of_addresses_can_be_replaced_as_its_help_says(gate, ada, typed, stored):
     scenes.define_email(gate)
     case = scenes.propose_email(gate, cc=["old@x.test"])
